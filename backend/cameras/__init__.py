@@ -1,0 +1,1 @@
+"""Checks on the given cameras, their geometry in pairs, and the normalised frame that later stages work in."""

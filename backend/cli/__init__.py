@@ -1,0 +1,1 @@
+"""The command line. Commands import the pipeline only when they run, so that help and clients start at once."""

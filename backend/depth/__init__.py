@@ -1,0 +1,1 @@
+"""Multi-view stereo that needs no weights. `stereo.estimate_depths` is the way in."""

@@ -1,0 +1,17 @@
+"""Turns whatever stopped a job into one message."""
+
+import logging
+
+from protocol.errors import FewviewError
+
+
+def explain(error: Exception) -> str:
+    """A fault of ours also logs its traceback, which a bug report needs."""
+    if isinstance(error, FewviewError):
+        return str(error)
+    if isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error):
+        return "There is not enough memory. Try a lower quality or fewer views."
+    if isinstance(error, OSError):
+        return f"{error.strerror}: {error.filename}" if error.filename else str(error)
+    logging.getLogger("backend").error("Unexpected failure", exc_info=error)
+    return f"Fewview hit a fault of its own ({type(error).__name__}: {error}). Please report it."

@@ -1,0 +1,1 @@
+"""Writes a result to disk. The formats are described in docs/files.md."""

@@ -1,0 +1,40 @@
+"""Regularisers that act on opacity."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from backend.fit.part import Part, Step
+
+
+@dataclass(frozen=True)
+class Dropout(Part):
+    """Hides a random share of the splats in each step and makes the rest more opaque (DropGaussian).
+
+    No splat can then rely on a neighbour to cancel its error, which would show from any other angle.
+    """
+
+    rate: float
+
+    def draw_with(self, opacities: Tensor, step: Step) -> Tensor:
+        draws = torch.rand(opacities.shape, generator=step.random, device=opacities.device)
+        return opacities * draws.ge_(self.rate).div_(1 - self.rate)
+
+
+@dataclass(frozen=True)
+class OpacityDecay(Part):
+    """Fades splats in each step, and most where the loss cares least (StereoGS).
+
+    Opacity is multiplied by 1 - (1 - rate) exp(-g / 2), where g is the size of its gradient over the mean.
+    Splats that the step did not draw are left alone, or all that other views need would fade too.
+    """
+
+    rate: float
+
+    def after_update(self, step: Step) -> None:
+        assert step.opacities.grad is not None
+        need, logits = step.opacities.grad.abs(), step.optimiser.gaussians.opacity_logits
+        fading = (need * (-0.5 / need.mean().clamp(min=1e-30))).clamp_(min=-30).exp_().mul_(need.sign())
+        opacities = logits.sigmoid()
+        torch.logit(opacities.addcmul_(opacities, fading, value=self.rate - 1), eps=1e-6, out=logits)

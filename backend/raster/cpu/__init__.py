@@ -1,0 +1,1 @@
+"""The CPU rasteriser: `project`, then `tiles`, then `blend`, joined for autograd in `composite`."""

@@ -1,0 +1,1 @@
+"""The splats as the fit holds them, and where they start."""

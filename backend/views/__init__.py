@@ -1,0 +1,1 @@
+"""From files to views, and from views to the pictures that later stages work on."""

@@ -1,0 +1,24 @@
+"""Decides what the paths on a command line are, and reads them."""
+
+from pathlib import Path
+
+from backend.views.transforms import read_transforms
+from protocol.errors import FewviewError
+from protocol.scene import View
+
+_CAMERA_FILES = ("transforms_train.json", "transforms.json")
+
+
+def read_inputs(paths: list[Path], pixels: float) -> list[View]:
+    """The views of one posed set, with images of at most `pixels`."""
+    for path in paths:
+        if not path.exists():
+            raise FewviewError(f"{path} does not exist.")
+    if len(paths) == 1:
+        for candidate in (paths[0], *(paths[0] / name for name in _CAMERA_FILES)):
+            if candidate.suffix.lower() == ".json" and candidate.is_file():
+                return read_transforms(candidate, pixels)
+    raise FewviewError(
+        f"No cameras were found in {', '.join(map(str, paths))}. "
+        f"Give one folder that holds {' or '.join(_CAMERA_FILES)}, or that file itself."
+    )

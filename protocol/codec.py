@@ -1,0 +1,96 @@
+"""Dataclasses to msgpack and back. What arrives is checked against the annotations, so nothing else is trusted.
+
+A dataclass is a map of its fields, with its class name under "type". An array is [shape, little-endian bytes].
+"""
+
+import math
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+import msgpack
+import numpy as np
+
+from .errors import FewviewError
+
+
+class MalformedError(FewviewError):
+    """Bytes that are not the expected message."""
+
+
+def encode(message: Any) -> bytes:
+    return bytes(msgpack.packb(_flatten(message, type(message))))
+
+
+def decode(data: bytes | bytearray, expected: Any) -> Any:
+    """`expected` is a dataclass, or a union of them. Arrays are read-only."""
+    try:
+        return _build(msgpack.unpackb(data, max_array_len=1024, max_map_len=64), expected, {})
+    except (ValueError, TypeError, OverflowError, msgpack.UnpackException) as error:
+        raise MalformedError(f"A message was malformed: {error!s:.200}") from None
+
+
+@cache
+def _hints(kind: type) -> dict[str, Any]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {field.name: hints[field.name] for field in fields(kind)}
+
+
+def _array_layout(hint: Any) -> tuple[np.dtype, list[str]]:
+    array_type, shape = get_args(hint)
+    return np.dtype(get_args(get_args(array_type)[-1])[0]).newbyteorder("<"), shape.split()
+
+
+def _flatten(value: Any, hint: Any) -> Any:
+    if is_dataclass(value):
+        members = _hints(type(value)).items()
+        return {"type": type(value).__name__} | {name: _flatten(getattr(value, name), kind) for name, kind in members}
+    if isinstance(value, np.ndarray):
+        return [value.shape, value.astype(_array_layout(hint)[0], copy=False).tobytes()]
+    if isinstance(value, list):
+        return [_flatten(item, None) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _build(raw: Any, hint: Any, sizes: dict[str, int]) -> Any:
+    """`sizes` holds what each letter in the shapes of the enclosing dataclass has stood for so far."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return _build_array(raw, hint, sizes)
+    if origin in (Union, UnionType):
+        if raw is None and NoneType in arguments:
+            return None
+        name = raw.get("type") if isinstance(raw, dict) else None
+        return _build(raw, next((kind for kind in arguments if kind.__name__ == name), arguments[0]), sizes)
+    if origin is list:
+        return [_build(item, arguments[0], {}) for item in _as(list, raw)]
+    if origin is dict:
+        return {_as(str, key): _build(item, arguments[1], {}) for key, item in _as(dict, raw).items()}
+    if isinstance(hint, type) and is_dataclass(hint):
+        members, own_sizes = _hints(hint), dict[str, int]()
+        if _as(dict, raw).get("type") != hint.__name__ or raw.keys() != {"type", *members}:
+            raise ValueError(f"expected a {hint.__name__} with {', '.join(members)}")
+        return hint(**{name: _build(raw[name], kind, own_sizes) for name, kind in members.items()})
+    if issubclass(hint, Enum):
+        return hint(_as(str, raw))
+    return float(raw) if hint is float and type(raw) is int else _as(hint, raw)
+
+
+def _as(kind: type, raw: Any) -> Any:
+    if type(raw) is not kind:
+        raise TypeError(f"expected {kind.__name__}, not {type(raw).__name__}")
+    return raw
+
+
+def _build_array(raw: Any, hint: Any, sizes: dict[str, int]) -> np.ndarray:
+    (dtype, pattern), (shape, data) = _array_layout(hint), _as(list, raw)
+    if len(_as(list, shape)) != len(pattern) or any(_as(int, size) < 0 for size in shape):
+        raise ValueError(f"expected an array of shape ({', '.join(pattern)})")
+    for size, name in zip(shape, pattern, strict=True):
+        if size != (int(name) if name.isdigit() else sizes.setdefault(name, size)):
+            raise ValueError(f"an array of shape {tuple(shape)} does not fit ({', '.join(pattern)})")
+    if math.prod(shape) * dtype.itemsize != len(_as(bytes, data)):
+        raise ValueError(f"an array of shape {tuple(shape)} came with {len(data)} bytes")
+    return np.frombuffer(data, dtype).reshape(shape)

@@ -1,0 +1,85 @@
+"""What a running job tells its watcher, in process and over the network alike."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, TypeAlias
+
+from .arrays import Bytes
+from .camera import Camera
+from .scene import Cloud, Mesh, Splats
+from .settings import Settings
+
+
+class Stage(StrEnum):
+    QUEUE = "queue"
+    PREPARE = "prepare"
+    DEPTH = "depth"
+    SURFACE = "surface"
+    FIT = "fit"
+
+    @property
+    def label(self) -> str:
+        return {
+            Stage.QUEUE: "Waiting for the server",
+            Stage.PREPARE: "Preparing",
+            Stage.DEPTH: "Measuring depth",
+            Stage.SURFACE: "Building the mesh",
+            Stage.FIT: "Fitting splats",
+        }[self]
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: Stage
+    fraction: float
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something to tell the user that does not stop the job."""
+
+    text: str
+    warning: bool = False
+    """Warnings concern the result, and are repeated in its report."""
+
+
+@dataclass(frozen=True, eq=False)
+class SplatPreview:
+    """Unfinished splats, for display only. A slow watcher may not get every one."""
+
+    splats: Splats
+
+
+@dataclass(frozen=True)
+class PlacedView:
+    name: str
+    camera: Camera
+    """As given: full size, in the caller's frame."""
+
+
+@dataclass(frozen=True)
+class Report:
+    version: str
+    settings: Settings
+    device: str
+    device_reason: str
+    priors: dict[str, str]
+    """The provider that filled each role."""
+    stage_seconds: dict[str, float]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The last event of a job that succeeds. It is whole by itself, whichever earlier events were missed."""
+
+    views: list[PlacedView]
+    cloud: Cloud
+    splats: Splats
+    mesh: Mesh | None
+    """None if meshing failed; a warning says why."""
+    preview_rgba: Annotated[Bytes, "H W 4"]
+    report: Report
+
+
+Event: TypeAlias = Progress | Notice | Cloud | Mesh | SplatPreview | Result
