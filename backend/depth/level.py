@@ -1,5 +1,6 @@
 """Stereo for all views at one resolution."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,13 +8,15 @@ import cv2
 import numpy as np
 
 from backend.depth.canvas import SOLID, blank, inside, paint
-from backend.depth.consistency import count_agreement
+from backend.depth.consistency import carve_rows, count_agreement
 from backend.depth.fill import fill
 from backend.depth.flats import fit_flats
 from backend.depth.maps import DepthMap
 from backend.depth.patchmatch import MISMATCH, VARIANCE, Search, improve_rows
+from backend.depth.smooth import smooth_rows
 from backend.depth.sources import Sources, describe_sources, pack_texels, typical_parallax
 from backend.kernels.threads import each, spread
+from backend.views.pictures import is_cut_out
 from protocol.arrays import Bools, Floats
 from protocol.scene import View
 
@@ -66,8 +69,9 @@ class Level:
         self._texels = pack_texels([sheet.picture for sheet in self.sheets])
         self._starts = np.cumsum([0] + [sheet.solid.size for sheet in self.sheets])
 
-    def sources(self, index: int) -> Sources:
-        others = list(self.plans[index].neighbours)
+    def sources(self, index: int, others: Sequence[int] = ()) -> Sources:
+        """The view's neighbours, or those `others`."""
+        others = list(others or self.plans[index].neighbours)
         cameras = [self.sheets[other].view.camera for other in others]
         return describe_sources(self.sheets[index].view.camera, cameras, self._starts[others].tolist())
 
@@ -133,12 +137,29 @@ class Level:
             )
         ]
 
+    def smooth(self) -> None:
+        for index, sheet in enumerate(self.sheets):
+            parallax, between = typical_parallax(self.sources(index)), np.zeros_like(sheet.surface_canvas[:3])
+            spread(smooth_rows, sheet.view.camera.height, sheet.surface_canvas, parallax, 1, between)
+            spread(smooth_rows, sheet.view.camera.height, between, parallax, 2, sheet.surface_canvas)
+
+    def _carve(self, index: int) -> None:
+        sheet, plan, camera = self.sheets[index], self.plans[index], self.sheets[index].view.camera
+        guessed = blank(1, camera.width, camera.height)
+        inside(guessed, camera.width)[0] = sheet.solid & ~self.trusted[index]
+        others = [other for other in range(len(self.sheets)) if other != index]
+        sources = self.sources(index, others[:: len(others) // 20 + 1])
+        depths = np.linspace(plan.near, plan.far, 400, dtype=np.float32)
+        spread(carve_rows, camera.height, sheet.surface_canvas, guessed, self._texels, sources, depths)
+
     def _fill(self, index: int, random: np.random.Generator) -> Bools:
         sheet, plan, trusted = self.sheets[index], self.plans[index], self.trusted[index]
         planes = sheet.surface[:3]
         flat, enclosed = fit_flats(planes, trusted, sheet.picture, typical_parallax(self.sources(index)), random)
         if trusted.any():
             planes[:] = fill(planes, trusted | flat, sheet.picture, sheet.view.camera.focal)
+        if is_cut_out(sheet.view):
+            self._carve(index)
         planes[1:] *= (planes[0] > plan.far) & (planes[0] < plan.near)
         planes[0] = planes[0].clip(plan.far, plan.near)
         closed = cv2.morphologyEx((trusted | enclosed).view(np.uint8), cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))

@@ -78,7 +78,7 @@ class DepthMap:
         return (1 / seen.depth - self.planes[0][seen.rows, seen.columns]) * parallax
 
 
-def pixel_size(maps: list[DepthMap]) -> float:
-    """The width of a pixel at the scene's typical depth."""
+def pixel_size(maps: list[DepthMap], percentile: float = 50) -> float:
+    """The width of a pixel at that percentile of the scene's depths."""
     per_unit = [each.planes[0][each.confirmed][::7] * each.view.camera.focal for each in maps]
-    return 1 / float(np.median(np.concatenate(per_unit)))
+    return 1 / float(np.percentile(np.concatenate(per_unit), 100 - percentile))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backend.depth.canvas import GREY, SOLID, colour_distance, layer, triple
-from backend.depth.sources import Landing, Sources, Texels, bilinear, column, land, locate, parallax, zoom
+from backend.depth.sources import Landing, Sources, Texels, bilinear, column, land, locate, outside_silhouette, parallax, zoom
 from backend.kernels.jit import inlined
 from backend.kernels.lanes import (
     WIDTH,
@@ -142,7 +142,7 @@ def plane_cost(window: Window, plane: Vector, texels: Texels, sources: Sources) 
         conflict += where(
             anchor > 0.0, where(lead > 2.0, _BLOCKING, where(magnitude(lead) < 1.0, -_AGREEING, 0.0)), 0.0
         )
-        conflict += floats(landing.framed & (gather(texels.colour, texel * 4 + 3) < 1))  # outside its silhouette
+        conflict += floats(landing.framed & outside_silhouette(texels, texel))
         cost = where(hidden, UNSEEN, _mismatch(window, plane, texels, sources, source, landing))
         cost = where(landing.framed, cost, UNSEEN)
         best, second = min(best, cost), min(second, max(best, cost))

@@ -117,3 +117,9 @@ def bilinear(quads: Ints, texel: Lanes, right: Lanes, down: Lanes) -> Lanes:
     a, b, c, d = floats(quad & 255), floats(quad >> 8 & 255), floats(quad >> 16 & 255), floats(quad >> 24)
     upper, lower = a + (b - a) * right, c + (d - c) * right
     return upper + (lower - upper) * down
+
+
+@inlined
+def outside_silhouette(texels: Texels, texel: Lanes) -> Lanes:
+    """True only if the whole quad is transparent, which forgives a pixel at the outline."""
+    return gather(texels.colour, texel * 4 + 3) < 1

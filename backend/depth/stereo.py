@@ -44,6 +44,7 @@ def estimate_depths(
             level.improve()
             if turn >= turns // 2 - 1:
                 level.confirm()
+        level.smooth()
         maps = level.complete()
     if not any(each_map.confirmed.any() for each_map in maps):
         raise _share_nothing()

@@ -10,6 +10,7 @@ from backend.depth.level import Level, Plan, Sheet
 from backend.depth.maps import DepthMap
 from backend.depth.patchmatch import MISMATCH
 from backend.depth.sources import typical_parallax
+from backend.views.pictures import is_cut_out
 from protocol.arrays import Bools
 from protocol.camera import Camera
 from protocol.scene import View
@@ -46,7 +47,7 @@ def survey(views: list[View], random: np.random.Generator) -> Survey:
         for index, (sheet, trusted) in enumerate(zip(level.sheets, level.trusted, strict=True))
     ]
     points = [each.points(*np.nonzero(each.confirmed)) for each in certain]
-    if lonely := [index for index, own in enumerate(points) if not len(own)]:
+    if lonely := [index for index, own in enumerate(points) if not len(own) and not _outlines(certain[index], points)]:
         return Survey(lonely, [], [])
     level.plans = plans = [_narrow_plan(index, plan, certain, points) for index, plan in enumerate(plans)]
     depths = [sheet.surface[0] for sheet in level.sheets]
@@ -86,6 +87,13 @@ def _certain(sheet: Sheet, trusted: Bools, parallax: float) -> Bools:
     return trusted & (evidence[pieces] >= _MIN_EVIDENCE)
 
 
+def _outlines(depth_map: DepthMap, points: list[np.ndarray]) -> bool:
+    """Whether a cut-out's silhouette holds what the other views found. It then shows a side of the same thing."""
+    seen = depth_map.look_up(np.concatenate(points))
+    held = seen.framed & depth_map.solid[seen.rows, seen.columns]
+    return is_cut_out(depth_map.view) and held.sum() > 0.85 * max(seen.framed.sum(), len(held) / 2)
+
+
 def _narrow_plan(index: int, wide: Plan, maps: list[DepthMap], points: list[np.ndarray]) -> Plan:
     """The neighbours that see most of the view's surface from a useful angle, and the depths of all in its frame."""
     own, camera = maps[index], maps[index].view.camera
@@ -98,6 +106,6 @@ def _narrow_plan(index: int, wide: Plan, maps: list[DepthMap], points: list[np.n
         return float(np.minimum(angles / 6, 1).sum())
 
     neighbours = sorted(wide.neighbours, key=worth, reverse=True)[:_NEIGHBOURS]
-    seen = own.look_up(np.concatenate([points[other] for other in (index, *neighbours)]))
+    seen = own.look_up(np.concatenate([points[other] for other in (index, *neighbours)] if len(sample) else points))
     far, near = np.percentile(1 / seen.depth[seen.framed], [0.5, 99.5])
     return Plan(tuple(neighbours), 0.5 * float(far), 1.5 * float(near))

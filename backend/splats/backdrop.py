@@ -27,11 +27,11 @@ def backdrop(own: DepthMap, maps: list[DepthMap]) -> Gaussians:
     small = resized(own.view, size_within(camera.width, camera.height, _CELLS))
     parts = []
     for (layer, wanted), sigma, lead in ((_beyond(own, small), 1.0, _HIDDEN), (_behind(own, small), 0.8, 0)):
-        rows, columns = np.nonzero(wanted & (not is_cut_out(own.view)))
+        rows, columns = np.nonzero(wanted & layer.solid & (not is_cut_out(own.view)))
         points, kept = layer.points(rows, columns), np.ones(len(rows), bool)
         for other in own.nearest(maps):
             seen = other.look_up(points)
-            kept &= ~seen.framed | (other.lead(seen, own) <= lead)
+            kept &= ~seen.framed | ((other.lead(seen, own) <= lead) & other.solid[seen.rows, seen.columns])
             # Viewers stand among the cameras, and would find a guess there in their faces.
             kept &= np.linalg.norm(points - other.view.camera.centre, axis=1) > other.clearance
         parts.append(discs(layer, rows[kept], columns[kept], sigma, opacity_logit=-1.0, backdrop=True))

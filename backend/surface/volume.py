@@ -33,10 +33,10 @@ def block_keys(blocks: np.ndarray) -> np.ndarray:
 
 
 def fuse(maps: list[DepthMap], voxel_pixels: float, max_blocks: int) -> Volume:
-    """Voxels are `voxel_pixels` wide at the typical depth, or as much wider as `max_blocks` demands."""
+    """Voxels are `voxel_pixels` wide on the nearer parts of the scene, or as much wider as `max_blocks` demands."""
     points = np.concatenate(each(lambda each_map: each_map.points(*_every_other(each_map)), maps))
-    radius = float(np.percentile(np.linalg.norm(points, axis=1), 75))
-    space = Space(max(voxel_pixels * pixel_size(maps), radius * 1e-5), radius)
+    radius = float(np.percentile(np.linalg.norm(points, axis=1), 60))
+    space = Space(max(voxel_pixels * pixel_size(maps, 30), radius * 1e-5), radius)
     while len(blocks := _blocks_around(space.to_grid(points))) > max_blocks:
         space = Space(space.voxel * max((len(blocks) / max_blocks) ** 0.4, 1.05), radius)
 

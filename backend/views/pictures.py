@@ -24,8 +24,9 @@ def resized(view: View, size: tuple[int, int]) -> View:
 
 
 def is_cut_out(view: View) -> bool:
-    """Whether the view's alpha removes a background."""
-    return bool((view.rgba[..., 3] < 128).any())
+    """Whether the view shows an object by itself: its alpha leaves little more than a corner at the frame's edge."""
+    alpha = view.rgba[..., 3]
+    return bool((np.concatenate([alpha[0], alpha[-1], alpha[:, 0], alpha[:, -1]]) < 128).mean() > 0.75)
 
 
 def _undistorted(view: View) -> View:
