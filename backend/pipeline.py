@@ -45,7 +45,8 @@ def reconstruct(views: list[View], settings: Settings, previews: bool = False) -
         if not is_cached(improve_rows):
             yield Notice("Compiling for this machine. Only the first run needs this, and it takes about half a minute.")
         frame = SceneFrame.around([view.camera for view in views])
-        working = each(lambda view: working_view(view, frame, effort.pixels_each(len(views))), views)
+        pixels = min(settings.quality.pixels, effort.total_pixels / len(views))
+        working = each(lambda view: working_view(view, frame, pixels), views)
         yield Progress(Stage.PREPARE, 1.0)
 
     with log.timing(Stage.DEPTH):

@@ -7,10 +7,8 @@ from protocol.settings import Quality
 
 @dataclass(frozen=True)
 class Effort:
-    pixels: int
-    """Views are shrunk to at most this."""
     total_pixels: int
-    """And further, if together they exceed this."""
+    """Views are shrunk below `Quality.pixels` if together they exceed this."""
     stereo_rounds: int
     splat_spacing: float
     """In pixels of each view."""
@@ -20,12 +18,9 @@ class Effort:
     """For three views. More views get more."""
     voxel_pixels: float
 
-    def pixels_each(self, views: int) -> float:
-        return min(self.pixels, self.total_pixels / views)
-
 
 EFFORTS = {
-    Quality.DRAFT: Effort(200_000, 2_500_000, 2, 3.0, 150_000, 90, 2.5),
-    Quality.STANDARD: Effort(500_000, 6_000_000, 3, 2.0, 300_000, 210, 2.0),
-    Quality.HIGH: Effort(1_500_000, 15_000_000, 5, 1.5, 1_000_000, 600, 1.5),
+    Quality.DRAFT: Effort(2_500_000, 2, 3.0, 150_000, 90, 2.5),
+    Quality.STANDARD: Effort(6_000_000, 3, 2.0, 300_000, 210, 2.0),
+    Quality.HIGH: Effort(15_000_000, 5, 1.5, 1_000_000, 600, 1.5),
 }

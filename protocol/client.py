@@ -1,5 +1,6 @@
 """The one client. It never blocks unless asked to, so that Blender can drive it from a timer."""
 
+import math
 import time
 import uuid
 from collections.abc import Generator, Iterator
@@ -34,22 +35,24 @@ PATIENCE_SECONDS = 5.0
 SLOWEST_BYTES_PER_SECOND = 50_000
 _IDLE_SECONDS = 0.04
 
+_Conversation = Generator[tuple[Request, Event | None], Reply, None]
+
 
 class RemoteJob:
-    """One reconstruction on a server. Iterate over it, or call `poll` until `finished`. Closing it cancels it."""
+    """One reconstruction on a server: `submit`, then iterate, or `poll` until `finished`. Closing it cancels it."""
 
-    def __init__(self, connection: Connection, views: list[View], settings: Settings) -> None:
-        self.finished = False
+    def __init__(self, connection: Connection) -> None:
+        self.connected = self.finished = False
         self._id, self._address = uuid.uuid4().hex, connection.address
-        self._conversation = _converse(self._id, encode(Job(views, settings)))
+        self._conversation: _Conversation | None = None
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.DEALER)
         secret = z85.encode(connection.client_secret)
         self._socket.curve_secretkey, self._socket.curve_publickey = secret, zmq.curve_public(secret)
         self._socket.curve_serverkey = z85.encode(connection.server_key)
         self._socket.ipv6, self._socket.maxmsgsize = ":" in connection.host, MAX_MESSAGE_BYTES
-        self._answered = False
         self._next: Request | None = None
+        self._first: Request | None = None
         self._due = 0.0
         try:
             self._socket.connect(f"tcp://{connection.address}")
@@ -57,6 +60,12 @@ class RemoteJob:
             self._context.destroy(linger=0)
             raise FewviewError(f"{connection.address} is not an address that can be reached: {error}.") from None
         self._send(Forget(self._id))  # small and harmless: a server that is not there shows within seconds
+
+    def submit(self, views: list[View], settings: Settings) -> None:
+        self._conversation = _converse(self._id, encode(Job(views, settings)))
+        self._first = next(self._conversation)[0]
+        if self.connected:
+            self._send(self._first)
 
     def poll(self, seconds: float = 0.0) -> Event | None:
         """The next event, or None if there is none within `seconds`. Raises FewviewError if the job fails."""
@@ -72,7 +81,7 @@ class RemoteJob:
             elif not self._next and now > self._due:
                 raise FewviewError(
                     f"The server at {self._address} stopped answering."
-                    if self._answered
+                    if self.connected
                     else f"No server at {self._address} accepts this connection string. "
                     "Check that it is running, and copy the line that it printed when it last started."
                 )
@@ -87,9 +96,9 @@ class RemoteJob:
 
     def close(self) -> None:
         if not self._context.closed:
-            if self._answered:
+            if self.connected:
                 self._send(Forget(self._id))
-            self._context.destroy(linger=200 if self._answered else 0)
+            self._context.destroy(linger=200 if self.connected else 0)
 
     def __enter__(self) -> Self:
         return self
@@ -113,8 +122,14 @@ class RemoteJob:
         reply = decode(b"".join(body), Reply)
         if isinstance(reply, Failed):
             raise FewviewError(reply.reason)
-        request, event = self._conversation.send(reply) if self._answered else next(self._conversation)
-        self._answered, self.finished = True, isinstance(event, Result)
+        if not self.connected:
+            self.connected, self._due = True, math.inf
+            if self._first:
+                self._send(self._first)
+            return None
+        assert self._conversation is not None
+        request, event = self._conversation.send(reply)
+        self.finished = isinstance(event, Result)
         if isinstance(reply, Done) and isinstance(request, Fetch):
             self._next, self._due = request, time.monotonic() + _IDLE_SECONDS
         elif not self.finished:
@@ -122,7 +137,7 @@ class RemoteJob:
         return event
 
 
-def _converse(job: str, data: bytes) -> Generator[tuple[Request, Event | None], Reply, None]:
+def _converse(job: str, data: bytes) -> _Conversation:
     """Yields each request, with the event that the last reply completed, and is sent the next reply."""
     for offset in range(0, len(data), CHUNK_BYTES):
         yield Upload(job, len(data), offset, data[offset : offset + CHUNK_BYTES]), None

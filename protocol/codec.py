@@ -8,7 +8,7 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Union, cast, get_args, get_origin, get_type_hints
 
 import msgpack
 import numpy as np
@@ -45,7 +45,7 @@ def _array_layout(hint: Any) -> tuple[np.dtype, list[str]]:
 
 def _flatten(value: Any, hint: Any) -> Any:
     if is_dataclass(value):
-        members = _hints(type(value)).items()
+        members = _hints(cast(Any, type(value))).items()
         return {"type": type(value).__name__} | {name: _flatten(getattr(value, name), kind) for name, kind in members}
     if isinstance(value, np.ndarray):
         return [value.shape, value.astype(_array_layout(hint)[0], copy=False).tobytes()]

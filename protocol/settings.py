@@ -16,6 +16,11 @@ class Quality(StrEnum):
     STANDARD = "standard"
     HIGH = "high"
 
+    @property
+    def pixels(self) -> int:
+        """The most that is used of one view, and so the most worth rendering or sending."""
+        return {Quality.DRAFT: 200_000, Quality.STANDARD: 500_000, Quality.HIGH: 1_500_000}[self]
+
 
 class Device(StrEnum):
     AUTO = "auto"

@@ -12,7 +12,6 @@ import typer
 
 from backend.cli.display import console, watch
 from backend.failures import explain
-from backend.quality import EFFORTS
 from protocol.connection import Connection
 from protocol.settings import Device, Method, Quality, Settings
 
@@ -51,11 +50,12 @@ def reconstruct(
         began, settings = time.perf_counter(), Settings(method, quality, device, seed, sh_degree)
         connection = None if server is None else Connection.parse(server)
         check_destination(out)
-        views = read_inputs(inputs, EFFORTS[quality].pixels)
+        views = read_inputs(inputs, quality.pixels)
         if connection:
             from protocol.client import RemoteJob
 
-            with RemoteJob(connection, views, settings) as job:
+            with RemoteJob(connection) as job:
+                job.submit(views, settings)
                 result = watch(job)
         else:
             from backend import pipeline

@@ -16,7 +16,6 @@ from backend.kernels.lanes import (
     any_lane,
     clamp,
     exp2,
-    scatter,
     floats,
     floor,
     gather,
@@ -24,6 +23,7 @@ from backend.kernels.lanes import (
     lane_numbers,
     load,
     magnitude,
+    scatter,
     store,
     where,
 )

@@ -5,7 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from backend.depth.canvas import GREY, SOLID, colour_distance, layer, triple
-from backend.depth.sources import Landing, Sources, Texels, bilinear, column, land, locate, outside_silhouette, parallax, zoom
+from backend.depth.sources import (
+    Landing,
+    Sources,
+    Texels,
+    bilinear,
+    column,
+    land,
+    locate,
+    outside_silhouette,
+    parallax,
+    zoom,
+)
 from backend.kernels.jit import inlined
 from backend.kernels.lanes import (
     WIDTH,

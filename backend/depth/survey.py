@@ -82,7 +82,7 @@ def _certain(sheet: Sheet, trusted: Bools, parallax: float) -> Bools:
     links[::2, 1:-1:2] = np.abs(np.diff(inverse_depth, axis=1) - by_x[:, 1:]) < 1
     links[1:-1:2, ::2] = np.abs(np.diff(inverse_depth, axis=0) - by_y[1:]) < 1
     count, labels = cv2.connectedComponents(links, connectivity=4)
-    pieces = labels[::2, ::2]
+    pieces = labels[::2, ::2].astype(np.intp)
     evidence = np.bincount(pieces[trusted & (sheet.surface[MISMATCH] < _CLOSE_MATCH)], minlength=count)
     return trusted & (evidence[pieces] >= _MIN_EVIDENCE)
 

@@ -25,7 +25,7 @@ class Recipe:
 
 def _auto(steps: int) -> Recipe:
     """The start is nearly right, so a short fit with large rates is enough, and nothing needs to be added."""
-    rates = Rates(positions=0.8, quats_wxyz=0.02, log_scales=0.06, opacity_logits=0.05, rgb=2.5e-3, sh_rest=5e-4)
+    rates = Rates(positions=0.35, quats_wxyz=0.02, log_scales=0.06, opacity_logits=0.05, rgb=2.5e-3, sh_rest=5e-4)
     return Recipe(dense_start, 0, Schedule(steps, rates, 0.05, (Dropout(0.3), OpacityDecay(0.97))))
 
 

@@ -1,0 +1,1 @@
+"""A small example of our own making, with known geometry."""

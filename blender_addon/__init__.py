@@ -1,0 +1,22 @@
+"""Fewview in Blender: a thin client that renders cameras, sends them to a backend, and shows what comes back."""
+
+import bpy
+
+from . import operators, panel, properties, session
+
+_register_classes, _unregister_classes = bpy.utils.register_classes_factory(
+    (properties.Preferences, properties.SceneSettings, operators.Reconstruct, operators.Cancel, panel.Panel)
+)
+
+
+def register() -> None:
+    _register_classes()
+    bpy.types.Scene.fewview = bpy.props.PointerProperty(type=properties.SceneSettings)
+    bpy.app.handlers.load_pre.append(session.on_load)
+
+
+def unregister() -> None:
+    session.cancel()
+    bpy.app.handlers.load_pre.remove(session.on_load)
+    del bpy.types.Scene.fewview
+    _unregister_classes()

@@ -1,0 +1,109 @@
+"""Result files through other readers, and the promise that an earlier result is never damaged."""
+
+import errno
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+from plyfile import PlyData
+
+from backend.files import glb
+from backend.files.folder import FILES, check_destination, write_result
+from protocol.errors import FewviewError
+from tests.scenes import result_of, views_of
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_files_open_in_other_readers(tmp_path):
+    result = result_of()
+    write_result(tmp_path, result)
+    assert set(contents(tmp_path)) == set(FILES)
+    world = result.mesh.origin + result.mesh.positions
+    mesh = trimesh.load(tmp_path / "mesh.ply", process=False)
+    np.testing.assert_allclose(mesh.vertices, world, atol=1e-5)
+    np.testing.assert_array_equal(mesh.faces, result.mesh.faces)
+    np.testing.assert_array_equal(mesh.visual.vertex_colors[:, :3], result.mesh.rgb)
+    np.testing.assert_array_equal(trimesh.load(tmp_path / "points.ply").colors[:, :3], result.cloud.rgb)
+    y_up = trimesh.load(tmp_path / "mesh.glb", process=False).to_mesh().vertices
+    np.testing.assert_allclose(y_up, world[:, [0, 2, 1]] * [1, 1, -1], atol=1e-5)
+
+    frames = json.loads((tmp_path / "transforms.json").read_text())["frames"]
+    assert [frame["file_path"] for frame in frames] == [view.name for view in views_of()]
+    backwards = np.array(frames[0]["transform_matrix"])[:3, 2]
+    np.testing.assert_allclose(backwards * 5.5 + (0, 0, 0.15), views_of()[0].camera.centre)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["settings"]["quality"], report["counts"]["faces"]) == ("draft", len(mesh.faces))
+    assert report["stage_seconds"].keys() == {"prepare", "depth", "surface", "fit"}
+
+
+def test_splats_have_the_3dgs_layout(tmp_path):
+    splats = result_of().splats
+    sh = np.random.default_rng(0).normal(size=(len(splats.positions), 16, 3)).astype("f")
+    write_result(tmp_path, replace(result_of(), splats=replace(splats, sh=sh)))
+    table = PlyData.read(tmp_path / "splats.ply")["vertex"].data
+    assert table.dtype.names[:9] == ("x", "y", "z", "nx", "ny", "nz", "f_dc_0", "f_dc_1", "f_dc_2")
+    assert table.dtype.names[54:] == (
+        "opacity",
+        *(f"scale_{n}" for n in range(3)),
+        *(f"rot_{n}" for n in range(4)),
+        "backdrop",
+    )
+    assert table.dtype.itemsize == 63 * 4
+    assert all(np.isfinite(table[name]).all() for name in table.dtype.names)
+    np.testing.assert_array_equal(table["f_rest_17"], sh[:, 3, 1])  # green starts at 15
+
+
+def test_a_scene_far_from_the_origin_keeps_its_detail(tmp_path):
+    mesh = replace(result_of().mesh, origin=np.array([5e5, 5e6, 300.0]))
+    write_result(tmp_path, replace(result_of(), mesh=mesh))
+    found = trimesh.load(tmp_path / "mesh.ply", process=False).vertices
+    np.testing.assert_allclose(found - mesh.origin, mesh.positions, atol=1e-6)
+
+
+@pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_write_leaves_the_earlier_result(tmp_path, monkeypatch, failure):
+    def fail(*_):
+        raise failure
+
+    write_result(tmp_path, replace(result_of(), mesh=None))
+    before = contents(tmp_path)
+    monkeypatch.setattr(glb, "write_glb", fail)
+    with pytest.raises((FewviewError, KeyboardInterrupt)):
+        write_result(tmp_path, result_of())
+    assert contents(tmp_path) == before
+
+
+def test_a_locked_file_leaves_the_earlier_result(tmp_path, monkeypatch):
+    def locked(source, target):
+        if source == tmp_path / "transforms.json":
+            raise PermissionError(errno.EACCES, "In use")
+        return source.rename(target)
+
+    write_result(tmp_path, replace(result_of(), mesh=None))
+    before = contents(tmp_path)
+    monkeypatch.setattr(Path, "replace", locked)
+    with pytest.raises(FewviewError, match="In use"):
+        write_result(tmp_path, result_of())
+    assert contents(tmp_path) == before
+
+
+def test_a_new_result_drops_a_stale_mesh_and_keeps_other_files(tmp_path):
+    write_result(tmp_path, result_of())
+    (tmp_path / "notes.txt").write_text("mine")
+    check_destination(tmp_path)
+    write_result(tmp_path, replace(result_of(), mesh=None))
+    assert set(contents(tmp_path)) == {*FILES, "notes.txt"} - {"mesh.ply", "mesh.glb"}
+
+
+def test_files_that_are_not_ours_are_never_replaced(tmp_path):
+    (tmp_path / "transforms.json").write_text("the user's cameras")
+    with pytest.raises(FewviewError, match="not from Fewview"):
+        check_destination(tmp_path)
+    with pytest.raises(FewviewError, match="cannot be written"):
+        check_destination(tmp_path / "transforms.json" / "below a file")

@@ -1,0 +1,82 @@
+"""The encoding, the connection string, and the rules by which a server holds events."""
+
+import contextlib
+from dataclasses import replace
+
+import msgpack
+import numpy as np
+import pytest
+
+from backend.serve.jobs import HeldJob, Post
+from protocol.codec import MalformedError, decode, encode
+from protocol.connection import Connection
+from protocol.errors import FewviewError
+from protocol.events import Event
+from protocol.messages import Fetch, Job
+from protocol.scene import Cloud
+from tests.scenes import DRAFT, result_of, views_of
+
+CLOUD = Cloud(np.zeros(3), np.ones((2, 3), "f"), np.ones((2, 3), "f"), np.ones((2, 3), "u1"))
+
+
+def test_a_result_survives_the_trip():
+    result = result_of()
+    copy = decode(encode(result), Event)
+    assert copy.report == result.report
+    np.testing.assert_equal([vars(copy.splats), vars(copy.mesh)], [vars(result.splats), vars(result.mesh)])
+    assert decode(encode(replace(result, mesh=None)), Event).mesh is None
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"type": "Job"},
+        {"extra": 1},
+        {"rgb": [[3, 3], bytes(9)]},
+        {"rgb": [[2, 3], bytes(5)]},
+        {"rgb": [[6], bytes(6)]},
+        {"positions": [[2**60, 3], b""]},
+        {"origin": "0 0 0"},
+    ],
+)
+def test_what_does_not_fit_the_annotations_is_refused(change):
+    with pytest.raises(MalformedError):
+        decode(msgpack.packb(msgpack.unpackb(encode(CLOUD)) | change), Event)
+
+
+def test_corrupt_bytes_raise_nothing_but_our_error():
+    random = np.random.default_rng(0)
+    data = encode(Job([replace(view, rgba=view.rgba[:2, :2]) for view in views_of()], DRAFT))
+    survivors = 0
+    for _ in range(3000):
+        spoilt = bytearray(data)
+        spoilt[random.integers(len(data))] = random.integers(256)
+        with contextlib.suppress(FewviewError):
+            survivors += isinstance(decode(spoilt, Job), Job)
+    assert 0 < survivors < 3000
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "gpu.example", "::1"])
+def test_connection_strings(host):
+    connection = Connection(host, 5555, bytes(range(32)), bytes(range(224, 256)))
+    assert Connection.parse(f"  {connection}\n") == connection
+    for wrong in (
+        str(connection)[:-4],
+        str(connection).replace("fewview", "http"),
+        "",
+        "fewview://[",
+        "fewview://a:b/c",
+    ):
+        with pytest.raises(FewviewError, match="not a connection string"):
+            Connection.parse(wrong)
+
+
+def test_a_slow_client_gets_the_newest_preview_and_every_other_event():
+    job = HeldJob(1)
+    job.post(Post(b"first preview", "splats"))
+    assert job.fetch(Fetch("", 0, 0)).data == b"first preview"
+    job.post(Post(b"mesh"))
+    for number in range(100):
+        job.post(Post(b"preview %d" % number, "splats"))
+    assert job.fetch(Fetch("", 0, 6)).data == b"preview"  # the one under way is not taken away
+    assert [post.data for post in job.posts.values()] == [b"first preview", b"mesh", b"preview 99"]
