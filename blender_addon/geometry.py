@@ -11,6 +11,7 @@ from .protocol.scene import SH_DC, Cloud, Mesh, Splats
 COLOUR, SCALE, ROTATION = "Color", "scale", "rotation"
 NATIVE_SPLATS = "type" in bpy.types.PointCloud.bl_rna.properties
 
+_DRAWN_POINTS = 200_000
 _KEYS = {"FLOAT_VECTOR": "vector", "FLOAT4": "vector", "QUATERNION": "value", "FLOAT_COLOR": "color"}
 
 
@@ -25,11 +26,19 @@ def mesh_data(mesh: Mesh) -> Any:
 
 
 def cloud_data(cloud: Cloud) -> Any:
-    return _vertices("Points", cloud.positions, cloud.rgb / np.float32(255))
+    """Every point is a vertex. Enough of them to cover the surface have a size, for `looks.solids`."""
+    data, count = _vertices("Points", cloud.positions, cloud.rgb / np.float32(255)), len(cloud.positions)
+    # Points come row by row from their views, so the usual step in a short run of them is their spacing.
+    steps = np.linalg.norm(np.diff(cloud.positions, axis=0), axis=1)
+    spacing = np.percentile(np.resize(steps, (count // 256 + 1, 256)), 25, axis=1).repeat(256)[:count]
+    share = min(_DRAWN_POINTS / max(count, 1), 1)
+    sizes = 0.8 * spacing / share**0.5 * (np.random.default_rng(0).random(count) < share)
+    _set(data, SCALE, "FLOAT_VECTOR", sizes.repeat(3))
+    return data
 
 
 def splat_data(splats: Splats, rows: np.ndarray) -> Any:
-    """Those rows as native splats, or before Blender 5.3 as vertices for `looks.ellipsoids`."""
+    """Those rows as native splats, or before Blender 5.3 as vertices for `looks.solids`."""
     opacities = 1 / (1 + np.exp(-splats.opacity_logits[rows]))
     if NATIVE_SPLATS:
         data = bpy.data.pointclouds.new("Splats")

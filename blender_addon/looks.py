@@ -1,4 +1,4 @@
-"""The material and node groups that make results visible. All are plain Blender data, and outlive the add-on."""
+"""The material and node group that make results visible. Both are plain Blender data, and outlive the add-on."""
 
 from typing import Any
 
@@ -26,52 +26,31 @@ def photo_material() -> Any:
     return material
 
 
-def dots() -> Any:
-    """Turns vertices into points that render, each about as wide as the gap to its neighbour."""
-    if group := _existing(bpy.data.node_groups, "dots"):
+def solids() -> Any:
+    """A small solid on each vertex that has a size. Unlike Blender's points, these show colour in Solid mode."""
+    if group := _existing(bpy.data.node_groups, "solids"):
         return group
-    group, vertices = _new_group("Fewview Points", "dots")
-    position = _node(group, "GeometryNodeInputPosition")
-    nearest = _node(group, "GeometryNodeIndexOfNearest")
-    beside = _node(group, "GeometryNodeFieldAtIndex", {"Index": nearest, "Value": position}, data_type="FLOAT_VECTOR")
-    gap = _node(group, "ShaderNodeVectorMath", {0: position, 1: beside}, operation="DISTANCE").node.outputs["Value"]
-    typical = _node(group, "GeometryNodeAttributeStatistic", {"Geometry": vertices, "Attribute": gap})
-    radius = typical.node.outputs["Median"]
-    return _finish(group, _node(group, "GeometryNodeMeshToPoints", {"Mesh": vertices, "Radius": radius}))
-
-
-def ellipsoids() -> Any:
-    """Stands in for splats before Blender 5.3: a small solid on each vertex, with its size and turn."""
-    if group := _existing(bpy.data.node_groups, "ellipsoids"):
-        return group
-    group, vertices = _new_group("Fewview Splats", "ellipsoids")
-    inputs = {
-        "Points": vertices,
-        "Instance": _node(group, "GeometryNodeMeshUVSphere", {"Segments": 4, "Rings": 2, "Radius": 1.25}),
-        "Scale": _node(group, "GeometryNodeInputNamedAttribute", {"Name": SCALE}, data_type="FLOAT_VECTOR"),
-        "Rotation": _node(group, "GeometryNodeInputNamedAttribute", {"Name": ROTATION}, data_type="QUATERNION"),
-    }
-    # As one mesh: the viewport draws each instance by itself, and shows no colours on them.
+    group = bpy.data.node_groups.new("Fewview Solids", "GeometryNodeTree")
+    group[_KIND] = "solids"
+    for direction in ("INPUT", "OUTPUT"):
+        group.interface.new_socket("Geometry", in_out=direction, socket_type="NodeSocketGeometry")
+    vertices = _node(group, "NodeGroupInput")
+    scale = _node(group, "GeometryNodeInputNamedAttribute", {"Name": SCALE}, data_type="FLOAT_VECTOR")
+    rotation = _node(group, "GeometryNodeInputNamedAttribute", {"Name": ROTATION}, data_type="QUATERNION")
+    octahedron = _node(group, "GeometryNodeMeshUVSphere", {"Segments": 4, "Rings": 2, "Radius": 1.25})
+    inputs = {"Points": vertices, "Selection": scale, "Instance": octahedron, "Scale": scale, "Rotation": rotation}
     instances = _node(group, "GeometryNodeInstanceOnPoints", inputs)
-    return _finish(group, _node(group, "GeometryNodeRealizeInstances", {"Geometry": instances}))
+    # Realised together with the vertices, the solids inherit which attribute is their colour.
+    both = _node(group, "GeometryNodeJoinGeometry", {"Geometry": instances})
+    group.links.new(vertices, both.node.inputs["Geometry"])
+    mesh = _node(group, "GeometryNodeRealizeInstances", {"Geometry": both})
+    painted = _node(group, "GeometryNodeSetMaterial", {"Geometry": mesh, "Material": photo_material()})
+    _node(group, "NodeGroupOutput", {"Geometry": painted})
+    return group
 
 
 def _existing(blocks: Any, kind: str) -> Any:
     return next((block for block in blocks if block.get(_KIND) == kind), None)
-
-
-def _new_group(name: str, kind: str) -> tuple[Any, Any]:
-    group = bpy.data.node_groups.new(name, "GeometryNodeTree")
-    group[_KIND] = kind
-    for direction in ("INPUT", "OUTPUT"):
-        group.interface.new_socket("Geometry", in_out=direction, socket_type="NodeSocketGeometry")
-    return group, _node(group, "NodeGroupInput")
-
-
-def _finish(group: Any, geometry: Any) -> Any:
-    painted = _node(group, "GeometryNodeSetMaterial", {"Geometry": geometry, "Material": photo_material()})
-    _node(group, "NodeGroupOutput", {"Geometry": painted})
-    return group
 
 
 def _node(tree: Any, kind: str, inputs: dict[Any, Any] | None = None, **settings: Any) -> Any:

@@ -26,7 +26,7 @@ class Results:
         self._job = uuid.uuid4().hex
 
     def show_cloud(self, scene: Any, cloud: Cloud) -> None:
-        self._place(scene, Role.POINTS, geometry.cloud_data(cloud), cloud.origin, looks.dots())
+        self._place(scene, Role.POINTS, geometry.cloud_data(cloud), cloud.origin, looks.solids())
 
     def show_mesh(self, scene: Any, mesh: Mesh) -> None:
         data = geometry.mesh_data(mesh)
@@ -49,7 +49,7 @@ class Results:
         return next((each for each in scene.objects if each.get(JOB) == self._job and each.get(ROLE) == role), None)
 
     def _place_splats(self, scene: Any, role: Role, splats: Splats, chosen: np.ndarray) -> Any:
-        nodes = None if geometry.NATIVE_SPLATS else looks.ellipsoids()
+        nodes = None if geometry.NATIVE_SPLATS else looks.solids()
         return self._place(scene, role, geometry.splat_data(splats, np.flatnonzero(chosen)), splats.origin, nodes)
 
     def _place(self, scene: Any, role: Role, data: Any, origin: np.ndarray, nodes: Any = None) -> Any:
