@@ -1,5 +1,7 @@
 """The commands and their options."""
 
+import atexit
+import gc
 import logging
 import signal
 import time
@@ -25,6 +27,13 @@ app = typer.Typer(
 Out = Annotated[Path, typer.Option(help="The folder for the result.")]
 QualityOption = Annotated[Quality, typer.Option(help="Resolution, number of splats and length of the fit.")]
 DeviceOption = Annotated[Device, typer.Option(help="auto uses an NVIDIA GPU if it passes a test, and else the CPU.")]
+
+
+@app.callback()
+def _spare_the_collector() -> None:
+    # torch and numba create a million lasting objects. Going through them, on import and at exit, costs a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 @app.command()
