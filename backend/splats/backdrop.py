@@ -17,6 +17,7 @@ _CELLS = 3000
 """Splats to the area of a frame."""
 _BORDER = 32
 """How many of them reach past each edge."""
+_MAX_COPIES = 3
 _HIDDEN = -8
 """The lead, in pixels of parallax, at which a guess is safely behind what another view shows."""
 
@@ -29,11 +30,15 @@ def backdrop(own: DepthMap, maps: list[DepthMap]) -> Gaussians:
     for (layer, wanted), sigma, lead in ((_beyond(own, small), 1.0, _HIDDEN), (_behind(own, small), 0.8, 0)):
         rows, columns = np.nonzero(wanted & layer.solid & (not is_cut_out(own.view)))
         points, kept = layer.points(rows, columns), np.ones(len(rows), bool)
+        copies = own.look_up(points).framed.astype(int)
         for other in own.nearest(maps):
             seen = other.look_up(points)
+            copies += seen.framed
             kept &= ~seen.framed | ((other.lead(seen, own) <= lead) & other.solid[seen.rows, seen.columns])
             # Viewers stand among the cameras, and would find a guess there in their faces.
             kept &= np.linalg.norm(points - other.view.camera.centre, axis=1) > other.clearance
+        # Each view that frames a spot puts its own guess there, and a few are enough to cover it.
+        kept &= np.random.default_rng(len(rows)).random(len(rows)) * copies < _MAX_COPIES
         parts.append(discs(layer, rows[kept], columns[kept], sigma, opacity_logit=-1.0, backdrop=True))
     return parts[0].joined(parts[1])
 

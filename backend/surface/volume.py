@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from backend.depth.maps import DepthMap, pixel_size
@@ -14,8 +15,10 @@ from protocol.arrays import Floats, Ints
 
 SIDE = 8
 """Voxels along a block's edge."""
-BAND = 3.0
+BAND = 2.5
 """How far a depth has a say on either side of its surface, in voxels."""
+_REACH = 12
+"""How far guesses may carry a surface on, in pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,25 +37,35 @@ def block_keys(blocks: np.ndarray) -> np.ndarray:
 
 def fuse(maps: list[DepthMap], voxel_pixels: float, max_blocks: int) -> Volume:
     """Voxels are `voxel_pixels` wide on the nearer parts of the scene, or as much wider as `max_blocks` demands."""
-    points = np.concatenate(each(lambda each_map: each_map.points(*_every_other(each_map)), maps))
+    weights = each(_weights, maps)
+    points = np.concatenate(each(_every_other_point, maps, weights))
     radius = float(np.percentile(np.linalg.norm(points, axis=1), 60))
     space = Space(max(voxel_pixels * pixel_size(maps, 30), radius * 1e-5), radius)
     while len(blocks := _blocks_around(space.to_grid(points))) > max_blocks:
         space = Space(space.voxel * max((len(blocks) / max_blocks) ** 0.4, 1.05), radius)
 
     sums = np.zeros((len(blocks), 2, SIDE, SIDE, SIDE), np.float32)
-    for depth_map in maps:
+    for depth_map, weight in zip(maps, weights, strict=True):
         camera = depth_map.view.camera
         pixel_from_scene = (camera.pixel_from_camera @ camera.camera_from_world[:3]).astype(np.float32)
         lens = np.array([camera.fx, camera.fy, camera.cx, camera.cy], np.float32)
-        pixels = np.dstack([*depth_map.planes, depth_map.confirmed, depth_map.solid])
+        pixels = np.dstack([*depth_map.planes, weight, depth_map.solid])
         spread(_integrate, len(blocks), space, blocks, pixel_from_scene, lens, np.ascontiguousarray(pixels), sums)
     return Volume(space, blocks, sums)
 
 
-def _every_other(depth_map: DepthMap) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns = np.nonzero(depth_map.confirmed[::2, ::2])
-    return 2 * rows, 2 * columns
+def _weights(depth_map: DepthMap) -> Floats:
+    """1 where confirmed. Guesses count a little where they continue such a surface a short way, in its own colours."""
+    core = cv2.erode(depth_map.confirmed.view(np.uint8), np.ones((5, 5), np.uint8))[..., None]
+    rgb, around = depth_map.view.rgba[..., :3], np.ones((2 * _REACH + 1,) * 2, np.uint8)
+    brightest, darkest = cv2.dilate(rgb * core, around), ~cv2.dilate(~rgb * core, around)
+    alike = (cv2.medianBlur(cv2.inRange(rgb, darkest, brightest), 9) > 0) & depth_map.solid
+    return np.maximum(depth_map.confirmed, np.float32(0.5) * alike)
+
+
+def _every_other_point(depth_map: DepthMap, weights: Floats) -> Floats:
+    rows, columns = np.nonzero(weights[::2, ::2])
+    return depth_map.points(2 * rows, 2 * columns)
 
 
 def _blocks_around(cells: np.ndarray) -> Ints:
@@ -65,7 +78,7 @@ def _blocks_around(cells: np.ndarray) -> Ints:
 def _integrate(
     first: int, last: int, space: Space, blocks: Ints, matrix: Floats, lens: Floats, pixels: Floats, sums: Floats
 ) -> None:
-    """Adds one view. `pixels` is (H, W, 5): plane, confirmed and solid."""
+    """Adds one view. `pixels` is (H, W, 5): plane, weight and solid."""
     height, width, _ = pixels.shape
     for block in range(first, last):
         for start in range(0, SIDE**3, WIDTH):
@@ -90,6 +103,7 @@ def _integrate(
             facing = max(inverse / sqrt(a * a + b * b + c * c), 0.3)
             distance = (1.0 / max(inverse, 1e-12) - depth) * facing / (BAND * length)
             weight = gather(pixels, pixel + 3) * facing * clamp(2.0 + 2.0 * distance, 0.0, 1.0)
+            weight = weight * where(distance > 1.0, 0.3, 1.0)  # seeing past a thin thing must not erase it
             empty = gather(pixels, pixel + 4) < 0.5
             distance, weight = where(empty, 1.0, clamp(distance, -1.0, 1.0)), where(empty, 0.5, weight)
             at = 2 * block * SIDE**3 + start
