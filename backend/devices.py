@@ -33,6 +33,13 @@ def choose_device(wanted: Device) -> Choice:
     return Choice(torch.device("cuda"), torch.cuda.get_device_name(), "it passed a test render")
 
 
+def claim_gpu(slot: int) -> int:
+    """Makes this process use that one of the machine's GPUs. Returns how many can be used."""
+    if torch.cuda.is_available():
+        torch.cuda.set_device(slot % torch.cuda.device_count())
+    return 0 if gpu_obstacle() else torch.cuda.device_count()
+
+
 @cache
 def gpu_obstacle() -> str | None:
     """Why CUDA cannot be used, or None if it works."""

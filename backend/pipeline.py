@@ -28,7 +28,8 @@ from backend.surface.cloud import build_cloud
 from backend.surface.mesh import build_mesh
 from backend.views.pictures import working_view
 from protocol import __version__
-from protocol.events import Event, Notice, PlacedView, Progress, Report, Result, SplatPreview, Stage
+from protocol.events import Event, Notice, PlacedView, Progress, Report, Result, Stage
+from protocol.preview import SplatPreview
 from protocol.scene import Mesh, View
 from protocol.settings import Settings
 
@@ -92,7 +93,7 @@ def _fit(
     for done, gaussians in enumerate(fit(start, views, schedule, pixel_size(maps), settings.seed), 1):
         yield Progress(Stage.FIT, done / schedule.steps)
         if preview_frame and (began := time.perf_counter()) >= next_preview:
-            yield SplatPreview(for_preview(gaussians).export(preview_frame))
+            yield SplatPreview.of(for_preview(gaussians).export(preview_frame))
             # However large previews get, they take a small share of the time.
             next_preview = began + max(_PREVIEW_SECONDS, 30 * (time.perf_counter() - began))
     return visible(gaussians)

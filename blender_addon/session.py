@@ -13,15 +13,17 @@ import bpy
 
 from .cameras import check_camera
 from .capture import capture
-from .protocol.client import RemoteJob
+from .protocol.client import Client, JobFailedError, Task
 from .protocol.connection import Connection
 from .protocol.errors import FewviewError
-from .protocol.events import Event, Notice, Progress, Result, SplatPreview
+from .protocol.events import Event, Notice, Progress, Result
+from .protocol.messages import new_job_id
+from .protocol.preview import SplatPreview
 from .protocol.scene import Cloud, Mesh
 from .protocol.settings import Settings
 from .results import Results, Role
 
-_POLL_SECONDS = 0.01
+_POLL_SECONDS = 0.005
 
 
 @dataclass
@@ -94,10 +96,16 @@ def _end(icon: str, text: str) -> None:
 def _run(
     scene_id: int, layer: str, camera_ids: list[int], connection: Connection, settings: Settings
 ) -> Generator[None, None, None]:
-    with RemoteJob(connection) as job:
-        while not job.connected:  # before the renders, which may be long
-            job.poll()
+    job, results = new_job_id(), Results()
+
+    def relay(task: Task[Any]) -> Generator[None, None, None]:
+        for event in task:
+            if event:
+                _show(event, results, _by_id(bpy.data.scenes, scene_id))
             yield
+
+    with Client(connection) as client:
+        yield from relay(client.jobs())  # a wrong connection shows before the renders, which may be long
         views = []
         for done, camera_id in enumerate(camera_ids):
             status.stage, status.fraction = f"Rendering view {done + 1} of {len(camera_ids)}", done / len(camera_ids)
@@ -105,17 +113,21 @@ def _run(
             scene, camera = _by_id(bpy.data.scenes, scene_id), _by_id(bpy.data.objects, camera_id)
             view_layer = scene.view_layers.get(layer) or scene.view_layers[0]
             views.append(capture(camera, scene, view_layer, settings.quality.pixels))
-        job.submit(views, settings)
-        results = Results()
-        while not job.finished:
-            yield
-            if event := job.poll(_POLL_SECONDS):
-                _show(event, results, _by_id(bpy.data.scenes, scene_id))
+        status.stage, status.fraction = "Sending the views", 0.0
+        try:
+            yield from relay(client.submit(job, views, settings, bpy.path.basename(bpy.data.filepath) or "Blender"))
+            yield from relay(client.follow(job))
+        except (GeneratorExit, JobFailedError):  # after any other trouble, the result can still be fetched
+            client.forget_unconfirmed(job)
+            raise
+        client.forget_unconfirmed(job)
     if not bpy.app.background:
         bpy.ops.ed.undo_push(message="Fewview result")
 
 
 def _show(event: Event, results: Results, scene: Any) -> None:
+    if not isinstance(event, Progress | Notice) and not any(results.find(scene, role) for role in Role):
+        _show_colours()
     match event:
         case Progress():
             status.stage, status.fraction = event.stage.label, event.fraction
@@ -123,17 +135,19 @@ def _show(event: Event, results: Results, scene: Any) -> None:
             status.messages.append(("ERROR" if event.warning else "INFO", event.text))
         case Cloud():
             results.show_cloud(scene, event)
-            _show_colours()
         case Mesh():
             results.show_mesh(scene, event)
         case SplatPreview():
-            results.show_preview(scene, event.splats)
+            results.show_preview(scene, event.unpack())
         case Result():
-            if not results.find(scene, Role.POINTS):  # deleted or undone since it arrived
+            if not results.find(scene, Role.POINTS):  # missed on a slow link, or deleted since
                 results.show_cloud(scene, event.cloud)
             if event.mesh and not results.find(scene, Role.MESH):
                 results.show_mesh(scene, event.mesh)
             results.show_splats(scene, event.splats)
+            status.messages += [
+                ("ERROR", text) for text in event.report.warnings if ("ERROR", text) not in status.messages
+            ]
 
 
 def _show_colours() -> None:

@@ -1,152 +1,145 @@
-"""The one client. It never blocks unless asked to, so that Blender can drive it from a timer."""
+"""The one client.
 
-import math
+Its methods are tasks: generators that wait a hundredth of a second at most before they yield, so that Blender can
+step them from a timer. They yield events, or None when there is nothing to tell. `wait` runs one to its end.
+"""
+
+import hashlib
 import time
-import uuid
-from collections.abc import Generator, Iterator
-from typing import Self
-
-import zmq
-from zmq.utils import z85
+from collections.abc import Generator
+from typing import Self, TypeAlias, TypeVar
 
 from .codec import decode, encode
 from .connection import Connection
 from .errors import FewviewError
-from .events import Event, Result
+from .events import Event, Notice, Progress, Stage
+from .link import STEP_SECONDS, Link
 from .messages import (
     CHUNK_BYTES,
-    MAX_MESSAGE_BYTES,
-    VERSION,
+    MAX_NAME_LENGTH,
     Chunk,
-    Done,
-    Failed,
-    Fetch,
     Forget,
     Job,
-    Reply,
-    Request,
+    Kind,
+    Listing,
+    ListJobs,
+    Part,
+    Read,
+    Received,
+    State,
+    Status,
+    Summary,
     Upload,
+    Watch,
 )
 from .scene import View
 from .settings import Settings
 
-PATIENCE_SECONDS = 5.0
-"""How long a server may take to answer, beside the time that a chunk needs on the slowest link."""
-SLOWEST_BYTES_PER_SECOND = 50_000
-_IDLE_SECONDS = 0.04
+T = TypeVar("T")
+Task: TypeAlias = Generator[Event | None, None, T]
 
-_Conversation = Generator[tuple[Request, Event | None], Reply, None]
+_IDLE_STEPS = 5
 
 
-class RemoteJob:
-    """One reconstruction on a server: `submit`, then iterate, or `poll` until `finished`. Closing it cancels it."""
+class JobFailedError(FewviewError):
+    """The job ended on the server without a result."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.connected = self.finished = False
-        self._id, self._address = uuid.uuid4().hex, connection.address
-        self._conversation: _Conversation | None = None
-        self._context = zmq.Context()
-        self._socket = self._context.socket(zmq.DEALER)
-        secret = z85.encode(connection.client_secret)
-        self._socket.curve_secretkey, self._socket.curve_publickey = secret, zmq.curve_public(secret)
-        self._socket.curve_serverkey = z85.encode(connection.server_key)
-        self._socket.ipv6, self._socket.maxmsgsize = ":" in connection.host, MAX_MESSAGE_BYTES
-        self._next: Request | None = None
-        self._first: Request | None = None
-        self._due = 0.0
+
+def wait(task: Task[T]) -> T:
+    """What a task returns. Its events are dropped."""
+    while True:
         try:
-            self._socket.connect(f"tcp://{connection.address}")
-        except zmq.ZMQError as error:
-            self._context.destroy(linger=0)
-            raise FewviewError(f"{connection.address} is not an address that can be reached: {error}.") from None
-        self._send(Forget(self._id))  # small and harmless: a server that is not there shows within seconds
+            next(task)
+        except StopIteration as end:
+            return end.value
 
-    def submit(self, views: list[View], settings: Settings) -> None:
-        self._conversation = _converse(self._id, encode(Job(views, settings)))
-        self._first = next(self._conversation)[0]
-        if self.connected:
-            self._send(self._first)
 
-    def poll(self, seconds: float = 0.0) -> Event | None:
-        """The next event, or None if there is none within `seconds`. Raises FewviewError if the job fails."""
-        deadline = time.monotonic() + seconds
-        while not self.finished:
-            now = time.monotonic()
-            if self._next and now >= self._due:
-                self._send(self._next)
-            wait = max(min(deadline, self._due) - now, 0)
-            if self._socket.poll(round(wait * 1000)):
-                if event := self._receive():
-                    return event
-            elif not self._next and now > self._due:
-                raise FewviewError(
-                    f"The server at {self._address} stopped answering."
-                    if self.connected
-                    else f"No server at {self._address} accepts this connection string. "
-                    "Check that it is running, and copy the line that it printed when it last started."
-                )
-            if time.monotonic() >= deadline:
-                break
-        return None
+class Client:
+    """Closing it leaves its jobs on the server. `patience` is how many seconds it waits for a lost server."""
 
-    def __iter__(self) -> Iterator[Event]:
-        while not self.finished:
-            if event := self.poll(1.0):
-                yield event
-
-    def close(self) -> None:
-        if not self._context.closed:
-            if self.connected:
-                self._send(Forget(self._id))
-            self._context.destroy(linger=200 if self.connected else 0)
+    def __init__(self, connection: Connection, patience: float = 60.0) -> None:
+        self._link = Link(connection, patience)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self._link.close()
 
-    def _send(self, request: Request) -> None:
-        self._socket.send_multipart([VERSION, encode(request)])
-        bulky = isinstance(request, Upload) or (isinstance(request, Fetch) and request.offset > 0)
-        self._next = None
-        self._due = time.monotonic() + PATIENCE_SECONDS + bulky * CHUNK_BYTES / SLOWEST_BYTES_PER_SECOND
+    def jobs(self) -> Task[list[Summary]]:
+        """All that the server holds, oldest first."""
+        return (yield from self._link.ask(ListJobs(), Listing)).jobs
 
-    def _receive(self) -> Event | None:
-        version, *body = self._socket.recv_multipart()
-        if version != VERSION:
-            raise FewviewError(
-                f"The server speaks protocol {version.decode(errors='replace'):.20} and this client "
-                f"{VERSION.decode()}. Install the same release of Fewview on both."
-            )
-        reply = decode(b"".join(body), Reply)
-        if isinstance(reply, Failed):
-            raise FewviewError(reply.reason)
-        if not self.connected:
-            self.connected, self._due = True, math.inf
-            if self._first:
-                self._send(self._first)
-            return None
-        assert self._conversation is not None
-        request, event = self._conversation.send(reply)
-        self.finished = isinstance(event, Result)
-        if isinstance(reply, Done) and isinstance(request, Fetch):
-            self._next, self._due = request, time.monotonic() + _IDLE_SECONDS
-        elif not self.finished:
-            self._send(request)
-        return event
+    def submit(self, job: str, views: list[View], settings: Settings, name: str = "") -> Task[None]:
+        """`job` comes from `new_job_id`. When this ends, the job is safe on the server's disk."""
+        data, name = encode(Job(views, settings)), name[:MAX_NAME_LENGTH]
+        request = Upload(job, name, len(data), 0, b"")  # a refusal then costs no upload
+        while (offset := (yield from self._link.ask(request, Received)).size) < len(data):
+            request = Upload(job, name, len(data), offset, data[offset : offset + CHUNK_BYTES])
+            yield None
+
+    def follow(self, job: str) -> Task[None]:
+        """The job's events from now on, of which the last is its Result."""
+        told: list[Notice] = []
+        had: dict[Kind, Part] = {}
+        progress, reading, received = None, None, bytearray()
+        while Kind.RESULT not in had:
+            status = yield from self._link.ask(Watch(job), Status)
+            yield from (notice for notice in status.notices if notice not in told)
+            if status.summary.state == State.FAILED:
+                raise JobFailedError(status.summary.failure)
+            if status.summary.state == State.UPLOADING:
+                raise FewviewError(f"Job {job} has not been uploaded in full.")
+            if status.progress != progress:
+                yield status.progress
+            told, progress = status.notices, status.progress
+
+            new = [part for part in status.parts if part != had.get(part.kind)]
+            if not reading and new:
+                # Kinds take turns, and the small go first, so a slow link still shows something of each.
+                turns = list(had)
+                reading = min(new, key=lambda part: (turns.index(part.kind) if part.kind in had else -1, part.size))
+            if not reading:
+                yield from _idle()
+            elif not (yield from self._read(job, reading, received)):
+                reading, received = None, bytearray()
+            elif len(received) >= reading.size:
+                yield _verified(reading, received)
+                had = {kind: part for kind, part in had.items() if kind != reading.kind} | {reading.kind: reading}
+                reading, received = None, bytearray()
+
+    def _read(self, job: str, part: Part, received: bytearray) -> Task[bool]:
+        """Adds the next chunk to `received`, or a result's every chunk. False if the part has been replaced."""
+        while data := (yield from self._link.ask(Read(job, part.sha256, len(received)), Chunk)).data:
+            received += data
+            if part.kind != Kind.RESULT or len(received) >= part.size:
+                return True
+            yield Progress(Stage.DOWNLOAD, len(received) / part.size)
+        if part.kind == Kind.RESULT:
+            raise _damaged(part)
+        return False
+
+    def forget(self, job: str) -> Task[None]:
+        """Stops the job if it is unfinished, and deletes it from the server."""
+        yield from self._link.ask(Forget(job), Listing)
+
+    def forget_unconfirmed(self, job: str) -> None:
+        """For the last moment before closing: never waits, and never fails."""
+        self._link.send(Forget(job))
 
 
-def _converse(job: str, data: bytes) -> _Conversation:
-    """Yields each request, with the event that the last reply completed, and is sent the next reply."""
-    for offset in range(0, len(data), CHUNK_BYTES):
-        yield Upload(job, len(data), offset, data[offset : offset + CHUNK_BYTES]), None
-    del data
-    after, received, event = 0, bytearray(), None
-    while True:
-        reply = yield Fetch(job, after, len(received)), event
-        event = None
-        if isinstance(reply, Chunk):
-            received += reply.data
-            if len(received) >= reply.total:
-                after, received, event = reply.number, bytearray(), decode(received, Event)
+def _idle() -> Task[None]:
+    for _ in range(_IDLE_STEPS):
+        time.sleep(STEP_SECONDS)
+        yield None
+
+
+def _verified(part: Part, data: bytearray) -> Event:
+    if hashlib.sha256(data).hexdigest() != part.sha256:
+        raise _damaged(part)
+    event: Event = decode(data, Event)
+    return event
+
+
+def _damaged(part: Part) -> FewviewError:
+    return FewviewError(f"The job's {part.kind} does not match its checksum. Check the server's disk.")

@@ -51,6 +51,8 @@ def _flatten(value: Any, hint: Any) -> Any:
         return [value.shape, value.astype(_array_layout(hint)[0], copy=False).tobytes()]
     if isinstance(value, list):
         return [_flatten(item, None) for item in value]
+    if isinstance(value, str):  # a file name that is not valid Unicode must not stop a job
+        return value.encode(errors="replace").decode()
     return value.item() if isinstance(value, np.generic) else value
 
 

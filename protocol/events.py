@@ -6,6 +6,7 @@ from typing import Annotated, TypeAlias
 
 from .arrays import Bytes
 from .camera import Camera
+from .preview import SplatPreview
 from .scene import Cloud, Mesh, Splats
 from .settings import Settings
 
@@ -16,6 +17,7 @@ class Stage(StrEnum):
     DEPTH = "depth"
     SURFACE = "surface"
     FIT = "fit"
+    DOWNLOAD = "download"
 
     @property
     def label(self) -> str:
@@ -25,6 +27,7 @@ class Stage(StrEnum):
             Stage.DEPTH: "Measuring depth",
             Stage.SURFACE: "Building the mesh",
             Stage.FIT: "Fitting splats",
+            Stage.DOWNLOAD: "Fetching the result",
         }[self]
 
 
@@ -41,13 +44,6 @@ class Notice:
     text: str
     warning: bool = False
     """Warnings concern the result, and are repeated in its report."""
-
-
-@dataclass(frozen=True, eq=False)
-class SplatPreview:
-    """Unfinished splats, for display only. A slow watcher may not get every one."""
-
-    splats: Splats
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,16 @@
-"""The requests and replies that cross the socket. docs/server.md describes the conversation."""
+"""The requests and replies that cross the socket. docs/server.md describes the conversation.
 
+Every request can be repeated without harm, so a client that loses a reply simply asks again.
+"""
+
+import re
+import uuid
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import TypeAlias
 
+from .errors import FewviewError
+from .events import Notice, Progress
 from .scene import View
 from .settings import Settings
 
@@ -12,6 +20,11 @@ VERSION = b"1"
 CHUNK_BYTES = 2**20
 MAX_MESSAGE_BYTES = CHUNK_BYTES + 4096
 MAX_JOB_BYTES = 2**30
+MAX_NAME_LENGTH = 200
+
+
+def new_job_id() -> str:
+    return uuid.uuid4().hex[:16]
 
 
 @dataclass(frozen=True)
@@ -23,53 +36,109 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Upload:
-    """The next chunk of a job, which is queued once `total` bytes are there. The client invents the job's id."""
-
+class JobRequest:
     job: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch("[0-9a-f]{16}", self.job):  # it names a folder on the server
+            raise FewviewError(f"{self.job!r:.40} is not a job's id, which is 16 hexadecimal digits.")
+
+
+@dataclass(frozen=True)
+class Upload(JobRequest):
+    """A chunk of a job, which is accepted once `total` bytes are there. Answered by `Received`."""
+
+    name: str
     total: int
     offset: int
     data: bytes
 
 
 @dataclass(frozen=True)
-class Fetch:
-    """Asks for the first event numbered above `after`, from byte `offset`."""
+class Watch(JobRequest):
+    """Answered by `Status`."""
 
-    job: str
-    after: int
+
+@dataclass(frozen=True)
+class Read(JobRequest):
+    """Asks for a `Chunk` of one of the job's parts."""
+
+    sha256: str
     offset: int
 
 
 @dataclass(frozen=True)
-class Forget:
-    """Stops the job if it is unfinished, and drops all that the server holds of it."""
-
-    job: str
-
-
-Request: TypeAlias = Upload | Fetch | Forget
+class Forget(JobRequest):
+    """Stops the job if it is unfinished, and deletes it. Answered by `Listing`."""
 
 
 @dataclass(frozen=True)
-class Done:
-    """The request was carried out. To `Fetch`, it means that nothing is new."""
+class ListJobs:
+    """Answered by `Listing`."""
+
+
+Request: TypeAlias = Upload | Watch | Read | Forget | ListJobs
+
+
+class State(StrEnum):
+    UPLOADING = "uploading"
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class Kind(StrEnum):
+    CLOUD = "cloud"
+    MESH = "mesh"
+    PREVIEW = "preview"
+    RESULT = "result"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A large encoded event that can be read. Only the newest of each kind is listed."""
+
+    kind: Kind
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    job: str
+    name: str
+    submitted: float
+    """Seconds since 1970."""
+    state: State
+    failure: str
+
+
+@dataclass(frozen=True)
+class Received:
+    size: int
+    """How much of the job the server has, and so where to go on."""
+
+
+@dataclass(frozen=True)
+class Status:
+    summary: Summary
+    progress: Progress
+    notices: list[Notice]
+    parts: list[Part]
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Part of an encoded event."""
-
-    number: int
-    total: int
     data: bytes
+    """Empty if the part has been replaced."""
 
 
 @dataclass(frozen=True)
-class Failed:
-    """The request was refused, or the job ended without a result."""
+class Listing:
+    jobs: list[Summary]
 
+
+@dataclass(frozen=True)
+class Refused:
     reason: str
-
-
-Reply: TypeAlias = Done | Chunk | Failed

@@ -12,7 +12,8 @@ from backend.demo.scene import STILL_LIFE, Box, orbit_camera, trace
 from backend.raster.render import render
 from backend.splats.gaussians import Gaussians
 from protocol.errors import FewviewError
-from protocol.events import Progress, Result, SplatPreview
+from protocol.events import Progress, Result
+from protocol.preview import SplatPreview
 from protocol.scene import SH_DC, Cloud, Mesh
 from protocol.settings import Device, Method
 from tests.raster.test_composite import needs_gpu

@@ -1,10 +1,13 @@
 """Shows a job in the terminal."""
 
+import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, TaskID, TaskProgressColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
+from rich.table import Column, Table
 
 from protocol.events import Event, Notice, Progress, Result, Stage
 
@@ -12,15 +15,22 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 """Prints text as it is: file names are not markup."""
 
 
-def watch(events: Iterable[Event]) -> Result:
+def watch(events: Iterable[Event | None]) -> Result:
     """Draws a bar for each stage, until the result."""
     tasks: dict[Stage, TaskID] = {}
+    warned = set()
     columns = "{task.description:<22}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Bars(*columns, console=console, disable=not console.is_terminal, refresh_per_second=8) as bars:
         for event in events:
             if isinstance(event, Result):
+                for task in tasks.values():
+                    bars.update(task, completed=1)
+                for text in event.report.warnings:  # a remote job may have ended before they were heard
+                    if text not in warned:
+                        console.print(f"Warning: {text}", style="yellow")
                 return event
             if isinstance(event, Notice):
+                warned.add(event.text)
                 console.print("Warning: " * event.warning + event.text, style="yellow" if event.warning else None)
             elif isinstance(event, Progress):
                 if event.stage not in tasks:
@@ -31,3 +41,24 @@ def watch(events: Iterable[Event]) -> Result:
                         console.print(event.stage.label)
                 bars.update(tasks[event.stage], completed=event.fraction)
     raise AssertionError("A job ends in a result or an error")
+
+
+def write_and_tell(out: Path, result: Result, began: float) -> None:
+    from backend.files.folder import write_result
+
+    write_result(out, result)
+    faces = f"{len(result.mesh.faces):,} faces" if result.mesh else "no mesh"
+    console.print(
+        f"Wrote {len(result.splats.positions):,} splats, {len(result.cloud.positions):,} points and {faces} "
+        f"to {out} in {time.perf_counter() - began:.1f} s."
+    )
+
+
+def print_table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:
+    """On standard output. The first column is never cut, since commands take it as an argument."""
+    table = Table(
+        Column(headings[0], no_wrap=True), *(Column(text, overflow="fold") for text in headings[1:]), box=None
+    )
+    for row in rows:
+        table.add_row(*("".join(c if c.isprintable() else "?" for c in cell) for cell in row))
+    Console(markup=False, emoji=False, highlight=False).print(table)

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 from PIL import Image
@@ -12,6 +13,7 @@ from PIL import Image
 from backend.files import glb, ply, records
 from protocol.errors import FewviewError
 from protocol.events import Result
+from protocol.settings import Settings
 
 FILES = ("splats.ply", "points.ply", "mesh.ply", "mesh.glb", "transforms.json", "preview.png", "report.json")
 
@@ -19,12 +21,19 @@ FILES = ("splats.ply", "points.ply", "mesh.ply", "mesh.glb", "transforms.json", 
 def check_destination(folder: Path) -> None:
     """Fails before the work, not after it, if the result could not be written or would replace someone's files."""
     with _explained(folder):
-        report = folder / "report.json"
-        ours = report.is_file() and b'"fewview_format"' in report.read_bytes()
+        ours = records.read_report(folder / "report.json") is not None
         if taken := [name for name in FILES if (folder / name).exists() and not ours]:
             raise FewviewError(f"{folder / taken[0]} is not from Fewview, and would be replaced. Choose another --out.")
         nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
+
+
+def finished_with(folder: Path, settings: Settings) -> bool:
+    """Whether the folder holds a whole result of those settings, from any device."""
+    report = records.read_report(folder / "report.json")
+    if report is None or {**report["settings"], "device": settings.device} != asdict(settings):
+        return False
+    return all((folder / name).is_file() for name in FILES if report["counts"]["faces"] or "mesh" not in name)
 
 
 def write_result(folder: Path, result: Result) -> None:

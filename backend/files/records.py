@@ -28,6 +28,15 @@ def write_report(path: Path, result: Result) -> None:
     _write(path, {"fewview_format": FORMAT, **asdict(result.report), "counts": counts})
 
 
+def read_report(path: Path) -> dict[str, Any] | None:
+    """None unless the file is a report of ours."""
+    try:
+        report = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+    return report if isinstance(report, dict) and "fewview_format" in report else None
+
+
 def _frame(view: PlacedView) -> dict[str, Any]:
     camera, terms = view.camera, asdict(view.camera.lens)
     model = "OPENCV_FISHEYE" if terms.pop("fisheye") else "PINHOLE" if camera.lens == Lens() else "OPENCV"

@@ -20,8 +20,8 @@ def visible(gaussians: Gaussians) -> Gaussians:
 
 
 def for_preview(gaussians: Gaussians) -> Gaussians:
-    plain = visible(replace(gaussians, sh_rest=gaussians.sh_rest[:, :0]))
-    return plain.select(slice(None, None, len(plain) // _PREVIEW_SPLATS + 1))
+    rows = (~gaussians.backdrop).nonzero()[:, 0]
+    return replace(gaussians, sh_rest=gaussians.sh_rest[:, :0]).select(rows[:: len(rows) // _PREVIEW_SPLATS + 1])
 
 
 @torch.no_grad()

@@ -1,87 +1,92 @@
-"""The socket: CURVE keys, and the loop that answers requests and feeds the worker."""
+"""The socket: who may connect, and the loop that carries requests to the desk."""
 
 import logging
 import socket
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 from zmq.utils import z85
 
-from backend.serve.jobs import Jobs
-from backend.serve.worker import Worker
+from backend.failures import explain
+from backend.serve.desk import Desk
+from backend.serve.keys import Keys, load_keys
+from backend.serve.store import Store
 from protocol.codec import decode, encode
 from protocol.connection import Connection
 from protocol.errors import FewviewError
-from protocol.messages import MAX_MESSAGE_BYTES, VERSION, Failed, Reply, Request
+from protocol.messages import MAX_MESSAGE_BYTES, VERSION, Refused, Request
+
+_TICK_MILLISECONDS = 20
 
 _log = logging.getLogger(__name__)
-_TICK_MILLISECONDS = 20
 
 
 @dataclass(frozen=True)
-class _OneKey:
-    """Admits the clients that hold the connection string."""
+class Options:
+    host: str
+    port: int
+    """0 picks a free one."""
+    folder: Path
+    new_keys: bool
+    disk_limit: int
+    hang_seconds: float
 
-    public: bytes
 
-    def callback(self, domain: str, key: bytes) -> bool:
-        return key == self.public
+def serve(options: Options, announce: Callable[[Connection], None]) -> None:
+    """Runs until interrupted."""
+    keys = load_keys(options.folder, options.new_keys)
+    with ExitStack() as cleanup:
+        router = _guarded_router(keys, cleanup)
+        port = _bind(router, options.host, options.port)
+        jobs = options.folder / f"jobs-{port}"  # holding the port keeps a second server out of this folder
+        desk = Desk(store := Store(jobs, options.disk_limit), options.hang_seconds)
+        cleanup.callback(desk.stop)
+        cleanup.callback(_log.info, "Stopping. Unfinished jobs will run at the next start")
+        _log.info("Listening on %s, port %d, with %d jobs in %s", options.host, port, len(store.jobs), jobs)
+        host = socket.gethostname() if options.host in ("0.0.0.0", "::") else options.host
+        announce(
+            Connection(host, port, z85.decode(zmq.curve_public(keys.server_secret)), z85.decode(keys.client_secret))
+        )
+        while True:
+            asked = router.poll(_TICK_MILLISECONDS)
+            desk.tend()
+            if asked:
+                client, *frames = router.recv_multipart()
+                router.send_multipart([client, VERSION, b"".join(frames[1:2])[:32], _answer(desk, frames)])
 
 
-def serve(host: str, port: int, announce: Callable[[Connection], None]) -> None:
-    """Runs until interrupted. Port 0 picks a free one."""
-    (server_public, server_secret), (client_public, client_secret) = zmq.curve_keypair(), zmq.curve_keypair()
+def _guarded_router(keys: Keys, cleanup: ExitStack) -> zmq.Socket:
     context = zmq.Context()
+    cleanup.callback(context.destroy, linger=0)
     gate = ThreadAuthenticator(context)
     gate.start()
-    gate.configure_curve_callback(credentials_provider=_OneKey(client_public))
+    cleanup.callback(gate.stop)
+    gate.configure_curve_callback(credentials_provider=keys)
     router = context.socket(zmq.ROUTER)
-    try:
-        router.curve_server, router.curve_secretkey = True, server_secret
-        router.ipv6, router.maxmsgsize, router.hwm = ":" in host, MAX_MESSAGE_BYTES, 16
-        port = _bind(router, host, port)
-        reachable = socket.gethostname() if host in ("0.0.0.0", "::") else host
-        worker = Worker()
-        try:
-            announce(Connection(reachable, port, z85.decode(server_public), z85.decode(client_secret)))
-            _run(router, worker)
-        finally:
-            worker.stop()
-    finally:
-        gate.stop()
-        context.destroy(linger=0)
+    cleanup.callback(router.close, linger=0)
+    router.curve_server, router.curve_secretkey = True, keys.server_secret
+    router.maxmsgsize, router.hwm = MAX_MESSAGE_BYTES, 16
+    router.handshake_ivl, router.heartbeat_ivl, router.heartbeat_timeout = 10_000, 10_000, 60_000
+    return router
 
 
 def _bind(router: zmq.Socket, host: str, port: int) -> int:
     try:
+        router.ipv6 = ":" in host
         router.bind(f"tcp://{f'[{host}]' if ':' in host else socket.gethostbyname(host)}:{port or '*'}")
     except (zmq.ZMQError, OSError) as error:
         raise FewviewError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
     return int(router.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
 
 
-def _run(router: zmq.Socket, worker: Worker) -> None:
-    jobs = Jobs()
-    while True:
-        asked = router.poll(_TICK_MILLISECONDS)
-        worker.collect()
-        if asked:
-            client, *frames = router.recv_multipart()
-            router.send_multipart([client, VERSION, encode(_answer(jobs, frames))])
-        jobs.drop_abandoned()
-        if worker.job and not jobs.holds(worker.job):
-            _log.info("The job was cancelled")
-            worker.restart()
-        if not worker.job and (job := jobs.next_ready()):
-            worker.run(job)
-
-
-def _answer(jobs: Jobs, frames: list[bytes]) -> Reply:
-    if len(frames) != 2 or frames[0] != VERSION:
-        return Failed(f"This server speaks protocol {VERSION.decode()}.")
+def _answer(desk: Desk, frames: list[bytes]) -> bytes:
     try:
-        return jobs.answer(decode(frames[1], Request))
-    except FewviewError as error:
-        return Failed(str(error))
+        if len(frames) != 3 or frames[0] != VERSION:
+            raise FewviewError(f"This server speaks protocol {VERSION.decode()}.")
+        return encode(desk.answer(decode(frames[2], Request)))
+    except Exception as error:  # no request may end the server
+        return encode(Refused(explain(error)))

@@ -1,119 +1,127 @@
-"""A warm process that runs one job at a time, so that a crash or a cancel costs the server nothing."""
+"""The server's hold on one warm worker process. A crash, a hang or a cancel costs that process and no more."""
 
 import logging
 import multiprocessing
 import os
-import signal
 import threading
-from collections.abc import Iterator
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
-from backend.failures import explain
-from backend.serve.jobs import HeldJob, Post
-from protocol.codec import decode, encode
-from protocol.events import Progress, Result, SplatPreview
-from protocol.messages import Job
+from backend.serve.store import StoredJob
+from backend.serve.work import Ended, Post, Ready, Word, work
+from protocol.codec import decode
+from protocol.events import Notice, Progress, Stage
+from protocol.messages import CHUNK_BYTES, Kind, State
+
+_MAX_TEXT = 500
 
 _log = logging.getLogger(__name__)
 
-_Outcome = Post | str
-"""An event, or the job's end: the reason why it failed, or "" after its result."""
+
+@dataclass
+class Run:
+    """What a running job has shown so far. It does not grow, however slowly it is read."""
+
+    job: StoredJob
+    progress: Progress = field(default_factory=lambda: Progress(Stage.QUEUE, 0.0))
+    notices: list[Notice] = field(default_factory=list)
+    newest: dict[Kind, Post] = field(default_factory=dict)
+    _being_read: Post | None = None
+    """Kept although newer ones come, or a slow link would never finish any."""
+
+    def read(self, sha256: str, offset: int) -> bytes:
+        for post in (*self.newest.values(), self._being_read):
+            if post and post.part.sha256 == sha256:
+                self._being_read = post
+                return post.data[offset : offset + CHUNK_BYTES]
+        return b""
 
 
 class Worker:
-    """The server's side. Threads do the piping, so the server keeps answering while a large job goes through."""
-
-    def __init__(self) -> None:
-        self.job: HeldJob | None = None
+    def __init__(self, slot: int, hang_seconds: float) -> None:
+        self.slot, self._hang_seconds = slot, hang_seconds
+        self.run: Run | None = None
+        self.gpus = 0
         self._start()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")  # CUDA and threads do not survive a fork
-        ours, theirs = context.Pipe()
-        self._process = context.Process(target=_work, args=(theirs,), name="fewview-worker", daemon=True)
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=work, args=(theirs, self.slot), name="fewview-worker", daemon=True)
         self._process.start()
         theirs.close()
-        self._inbox, self._outbox = SimpleQueue[bytearray | None](), SimpleQueue[_Outcome]()
-        threading.Thread(target=_relay, args=(ours, self._inbox, self._outbox), daemon=True).start()
+        self._words, self._ready = SimpleQueue[Word | None](), False
+        threading.Thread(target=_listen, args=(self._pipe, self._words), daemon=True).start()
 
-    def run(self, job: HeldJob) -> None:
+    def begin(self, job: StoredJob) -> None:
         if not self._process.is_alive():
             self.restart()
-        _log.info("Starting a job of %.1f MB", job.total / 1e6)
-        self.job = job
-        self._inbox.put(job.data)
-        job.data = bytearray()
+        _log.info("Job %s starts on worker %d", job.id, self.slot)
+        job.state, self.run, self._heard = State.RUNNING, Run(job), time.monotonic()
+        with suppress(OSError):  # `tend` finds out that the worker has died
+            self._pipe.send_bytes(os.fsencode(job.folder))
 
-    def collect(self) -> None:
-        """Hands the job whatever has come back."""
-        while self.job and not self._outbox.empty():
-            outcome = self._outbox.get()
-            if isinstance(outcome, Post):
-                self.job.post(outcome)
-                continue
-            _log.info("The job %s", f"failed: {outcome}" if outcome else "is done")
-            self.job.failure, self.job = outcome, None
-            if outcome == _DIED:
-                self.restart()
+    def tend(self) -> None:
+        """Takes in what the worker has said, and ends its job if it has died or hangs."""
+        while not self._words.empty():
+            self._heard = time.monotonic()
+            self._hear(self._words.get())
+        # Starting up can mean compiling gsplat, which takes minutes.
+        limit = self._hang_seconds if self._ready else max(self._hang_seconds, 1800)
+        if self.run and time.monotonic() > self._heard + limit:
+            self._end(f"The job hung: it made no progress for {limit:g} seconds.", reusable=False)
+
+    def _hear(self, word: Word | None) -> None:
+        if isinstance(word, Ready):
+            _log.info("Worker %d (process %s) is ready on the %s", self.slot, self._process.pid, word.device)
+            self._ready, self.gpus = True, word.gpus
+        elif not self.run:
+            return
+        elif word is None and self._ready and self.run.progress.stage == Stage.QUEUE:  # it died before it began
+            self.run.job.state = State.QUEUED
+            self.restart()
+        elif word is None:
+            self._process.join(1)
+            self._end(_death(self._process.exitcode), reusable=False)
+        elif isinstance(word, Ended):
+            self._end(word.failure, word.reusable)
+        elif isinstance(word, Progress):
+            self.run.progress = word
+        elif isinstance(word, Notice):
+            self.run.notices.append(replace(word, text=word.text[:_MAX_TEXT]))
+        else:
+            self.run.newest[word.part.kind] = word
+
+    def _end(self, failure: str, reusable: bool) -> None:
+        assert self.run is not None
+        job, self.run = self.run.job, None
+        if not reusable:
+            self.restart()
+        job.end(failure[:_MAX_TEXT])
 
     def restart(self) -> None:
         self.stop()
         self._start()
 
     def stop(self) -> None:
-        self.job = None
-        self._inbox.put(None)
+        self.run = None
         self._process.kill()
-        self._process.join()
+        self._process.join(5)
 
 
-_DIED = "The server's worker died, most likely for lack of memory. Try a lower quality or fewer views."
-
-
-def _relay(pipe: Connection, inbox: SimpleQueue[bytearray | None], outbox: SimpleQueue[_Outcome]) -> None:
-    with pipe:
-        try:
-            while data := inbox.get():
-                pipe.send_bytes(data)
-                del data
-                while isinstance(outcome := pipe.recv(), Post):
-                    outbox.put(outcome)
-                outbox.put(outcome)
-        except (EOFError, OSError):
-            outbox.put(_DIED)
-
-
-def _work(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then stops us
-    threading.Thread(target=_follow_parent, daemon=True).start()
-    import backend.pipeline  # noqa: F401  # slow, so done before the first job rather than in it
-
+def _listen(pipe: Connection, words: SimpleQueue[Word | None]) -> None:
+    """On a thread, so that the server goes on answering if the worker stops halfway through a word."""
     try:
         while True:
-            for outcome in _outcomes(pipe.recv_bytes()):
-                pipe.send(outcome)
+            words.put(decode(pipe.recv_bytes(), Word))
     except (EOFError, OSError):
-        return
+        words.put(None)
 
 
-def _follow_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
-
-
-def _outcomes(data: bytes) -> Iterator[_Outcome]:
-    from backend.pipeline import reconstruct
-
-    try:
-        job = decode(data, Job)
-        for event in reconstruct(job.views, job.settings, previews=True):
-            if isinstance(event, Progress):
-                yield Post(encode(event), event.stage)
-            else:
-                yield Post(encode(event), "splats" if isinstance(event, SplatPreview | Result) else "")
-        yield ""
-    except Exception as error:
-        yield explain(error)
+def _death(exit_code: int | None) -> str:
+    if exit_code == -9:
+        return "The server's worker was killed, most likely for lack of memory. Try a lower quality or fewer views."
+    return f"The server's worker crashed, with exit code {exit_code}. The server's log may say why."

@@ -58,7 +58,7 @@ def _weights(depth_map: DepthMap) -> Floats:
     """1 where confirmed. Guesses count a little where they continue such a surface a short way, in its own colours."""
     core = cv2.erode(depth_map.confirmed.view(np.uint8), np.ones((5, 5), np.uint8))[..., None]
     rgb, around = depth_map.view.rgba[..., :3], np.ones((2 * _REACH + 1,) * 2, np.uint8)
-    brightest, darkest = cv2.dilate(rgb * core, around), ~cv2.dilate(~rgb * core, around)
+    brightest, darkest = cv2.dilate(rgb * core, around), cv2.bitwise_not(cv2.dilate(~rgb * core, around))
     alike = (cv2.medianBlur(cv2.inRange(rgb, darkest, brightest), 9) > 0) & depth_map.solid
     return np.maximum(depth_map.confirmed, np.float32(0.5) * alike)
 

@@ -9,15 +9,18 @@ from protocol.scene import View
 _CAMERA_FILES = ("transforms_train.json", "transforms.json")
 
 
+def camera_file(path: Path) -> Path | None:
+    candidates = path, *(path / name for name in _CAMERA_FILES)
+    return next((each for each in candidates if each.suffix.lower() == ".json" and each.is_file()), None)
+
+
 def read_inputs(paths: list[Path], pixels: float) -> list[View]:
     """The views of one posed set, with images of at most `pixels`."""
     for path in paths:
         if not path.exists():
             raise FewviewError(f"{path} does not exist.")
-    if len(paths) == 1:
-        for candidate in (paths[0], *(paths[0] / name for name in _CAMERA_FILES)):
-            if candidate.suffix.lower() == ".json" and candidate.is_file():
-                return read_transforms(candidate, pixels)
+    if len(paths) == 1 and (cameras := camera_file(paths[0])):
+        return read_transforms(cameras, pixels)
     raise FewviewError(
         f"No cameras were found in {', '.join(map(str, paths))}. "
         f"Give one folder that holds {' or '.join(_CAMERA_FILES)}, or that file itself."

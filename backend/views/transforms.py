@@ -97,7 +97,7 @@ def _matrix(frame: Mapping[str, Any], where: str) -> np.ndarray:
 
 
 def _lens(frame: Mapping[str, Any], where: str) -> Lens:
-    model = str(frame.get("camera_model") or "OPENCV").upper()
+    model = str(frame.get("camera_model") or "OPENCV").strip().upper()
     if model not in {*_PINHOLE_MODELS, "OPENCV_FISHEYE"}:
         raise FewviewError(f"{where} has the camera model {model:.40}. Use PINHOLE, OPENCV or OPENCV_FISHEYE.")
     terms = {key: _number(frame, key, where, 0) for key in ("k1", "k2", "k3", "k4", "p1", "p2")}

@@ -18,8 +18,8 @@ def extension(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def connection():
-    with running_server() as (_, text):
-        yield text
+    with running_server() as server:
+        yield server.text
 
 
 @pytest.fixture(scope="session")

@@ -85,9 +85,11 @@ def test_the_backdrop_is_hidden_until_asked_for(addon):
     stage.build()
     bpy.ops.mesh.primitive_plane_add(size=14, location=(100, -48, 20), rotation=(np.pi / 2, 0, 0))
     stage.glow(bpy.context.object)
+    bpy.context.scene.fewview.quality = "standard"
     bpy.ops.fewview.reconstruct()
     pump(addon, until=lambda: "preview" in results())
     results()["preview"].name = "Renamed"
+    pump(addon, until=lambda: "mesh" in results())
     bpy.data.objects.remove(results()["mesh"])
     pump(addon)
     assert results().keys() == {"points", "mesh", "splats", "backdrop"}
@@ -99,6 +101,7 @@ def test_the_backdrop_is_hidden_until_asked_for(addon):
 @pytest.mark.parametrize("stop", [bpy.ops.fewview.cancel, lambda: bpy.ops.wm.read_homefile(use_empty=True)])
 def test_cancel_or_another_file_ends_the_job(addon, stop):
     stage.build()
+    bpy.context.scene.fewview.quality = "high"
     bpy.ops.fewview.reconstruct()
     pump(addon, until=lambda: "points" in results())
     stop()
@@ -107,16 +110,19 @@ def test_cancel_or_another_file_ends_the_job(addon, stop):
     assert "splats" not in results()
 
 
-def test_a_dead_backend_is_reported_and_what_arrived_stays(addon):
+def test_a_dead_backend_is_reported_and_the_job_ends_when_it_is_back(addon):
     stage.build()
     bpy.context.scene.fewview.quality = "high"
-    with running_server() as (process, addon.properties.preferences().connection):
+    with running_server() as server:
+        addon.properties.preferences().connection = server.text
         bpy.ops.fewview.reconstruct()
         pump(addon, until=lambda: "preview" in results())
-        process.kill()
+        server.kill()
+        pump(addon, until=lambda: "not answering" in addon.session.status.messages[-1][1])
+        assert "preview" in results()
+        server.start()
         pump(addon)
-    assert "stopped answering" in addon.session.status.messages[-1][1]
-    assert results().keys() == {"points", "mesh", "preview"}
+    assert results().keys() == {"points", "mesh", "splats"}
 
 
 def test_mistakes_are_named(addon):

@@ -35,8 +35,16 @@ def test_doctor():
 def test_the_server_gives_the_same_files_and_an_interrupt_keeps_them(tmp_path):
     command = "reconstruct", save(views_of(ROOM), tmp_path / "in [red]"), "--device", "cpu", "--out"
     assert fewview(*command, tmp_path / "local", "--quality", "draft").returncode == 0
-    with running_server() as (_, connection):
-        assert fewview(*command, tmp_path / "remote", "--quality", "draft", "--server", connection).returncode == 0
+    with running_server() as server:
+        remote = "--quality", "draft", "--server", server.text
+        assert fewview(*command, tmp_path / "remote", *remote).returncode == 0
+        with subprocess.Popen([*FEWVIEW, *command, tmp_path / "cut", *remote], stderr=subprocess.PIPE) as process:
+            process.stderr.readline()
+            process.kill()
+        [row] = fewview("jobs", *remote[2:]).stdout.splitlines()[1:]
+        assert fewview("fetch", row.split()[0], "--out", tmp_path / "cut", *remote[2:]).returncode == 0
+        assert (tmp_path / "cut" / "splats.ply").read_bytes() == (tmp_path / "remote" / "splats.ply").read_bytes()
+        assert "has no job" in fewview("forget", row.split()[0], *remote[2:]).stderr
 
     if sys.platform != "win32":
         with subprocess.Popen([*FEWVIEW, *command, tmp_path / "local"], stderr=subprocess.PIPE, text=True) as process:

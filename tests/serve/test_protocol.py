@@ -1,4 +1,4 @@
-"""The encoding, the connection string, and the rules by which a server holds events."""
+"""The encoding, previews and the connection string."""
 
 import contextlib
 from dataclasses import replace
@@ -7,12 +7,12 @@ import msgpack
 import numpy as np
 import pytest
 
-from backend.serve.jobs import HeldJob, Post
 from protocol.codec import MalformedError, decode, encode
 from protocol.connection import Connection
 from protocol.errors import FewviewError
 from protocol.events import Event
-from protocol.messages import Fetch, Job
+from protocol.messages import Job
+from protocol.preview import SplatPreview
 from protocol.scene import Cloud
 from tests.scenes import DRAFT, result_of, views_of
 
@@ -71,12 +71,13 @@ def test_connection_strings(host):
             Connection.parse(wrong)
 
 
-def test_a_slow_client_gets_the_newest_preview_and_every_other_event():
-    job = HeldJob(1)
-    job.post(Post(b"first preview", "splats"))
-    assert job.fetch(Fetch("", 0, 0)).data == b"first preview"
-    job.post(Post(b"mesh"))
-    for number in range(100):
-        job.post(Post(b"preview %d" % number, "splats"))
-    assert job.fetch(Fetch("", 0, 6)).data == b"preview"  # the one under way is not taken away
-    assert [post.data for post in job.posts.values()] == [b"first preview", b"mesh", b"preview 99"]
+def test_a_preview_is_compact_and_close():
+    splats = result_of().splats
+    data = encode(SplatPreview.of(splats))
+    copy = decode(data, Event).unpack()
+    assert len(data) < 17 * len(splats.positions) + 500
+    np.testing.assert_allclose(copy.origin + copy.positions, splats.origin + splats.positions, atol=2e-3)
+    np.testing.assert_allclose(copy.log_scales, splats.log_scales, atol=0.04)
+    np.testing.assert_allclose(copy.quats_wxyz, splats.quats_wxyz, atol=0.01)
+    assert np.median(np.abs(copy.sh - splats.sh)) < 0.01
+    assert np.median(np.abs(copy.opacity_logits - splats.opacity_logits)) < 0.02

@@ -1,108 +1,53 @@
-"""The real client against a real server on loopback."""
+"""Jobs through the real client and a real server on loopback, when all goes well."""
 
-import os
-import signal
-import sys
-from dataclasses import replace
-from pathlib import Path
-
-import numpy as np
 import pytest
 
-from protocol import client
-from protocol.client import RemoteJob
-from protocol.connection import Connection
+from protocol.client import JobFailedError, wait
 from protocol.errors import FewviewError
-from protocol.events import Progress, Result, SplatPreview, Stage
+from protocol.events import Progress, Result, Stage
+from protocol.preview import SplatPreview
 from protocol.scene import Cloud, Mesh
-from protocol.settings import Quality
-from tests.scenes import DRAFT, ROOM, result_of, views_of
-from tests.servers import running_server
-
-LONG = replace(DRAFT, quality=Quality.HIGH)
+from tests.scenes import views_of
+from tests.serve.jobs import LONG, assert_whole, connect, states, submit, until, worker_of
 
 
-@pytest.fixture(scope="module")
-def server():
-    with running_server() as (process, text):
-        yield process, Connection.parse(text)
+def test_a_job_equals_the_local_one_and_stays_until_forgotten(server, client):
+    assert server.text.startswith("fewview://127.0.0.1:")
+    job = submit(client)
+    assert_whole(client.follow(job))
+    assert_whole(client.follow(job))
+    wait(client.forget(job))
+    assert job not in states(client)
+    assert not list(server.folder.rglob(job))
+    with pytest.raises(FewviewError, match="has no job"):
+        wait(client.follow(job))
 
 
-def run(connection, views, settings=DRAFT):
-    with RemoteJob(connection) as job:
-        job.submit(views, settings)
-        return list(job)
+def test_everything_streams_back(client):
+    kinds = [type(event) for event in client.follow(submit(client, LONG)) if event]
+    assert {Progress, Cloud, Mesh, SplatPreview} <= set(kinds)
+    assert kinds.index(Result) == len(kinds) - 1
 
 
-def until_fitting(job):
-    job.submit(views_of(ROOM), LONG)
-    next(event for event in job if isinstance(event, Progress) and event.stage == Stage.FIT)
+def test_clients_share_a_queue_and_jobs_do_not_cross(server, client):
+    with connect(server) as other:
+        first, second = submit(client, views=views_of()), submit(other, views=views_of()[:2])
+        assert len(list(other.follow(second))[-1].views) == 2
+    assert states(client)[first] == "done"
+    assert len(list(client.follow(first))[-1].views) == 3
 
 
-def test_a_job_streams_back_and_equals_the_local_one(server):
-    assert server[1].host == "127.0.0.1"
-    events = run(server[1], views_of(ROOM))
-    assert {Progress, Cloud, Mesh, SplatPreview, Result} <= set(map(type, events))
-    np.testing.assert_equal(vars(events[-1].splats), vars(result_of(ROOM).splats))
+def test_a_bad_job_fails_with_its_cause_and_keeps_the_worker_warm(server, client):
+    worker = worker_of(server)
+    with pytest.raises(JobFailedError, match="only one view"):
+        wait(client.follow(submit(client, views=views_of()[:1])))
+    assert worker.is_running()
 
 
-def test_jobs_queue_and_do_not_cross(server):
-    with RemoteJob(server[1]) as first, RemoteJob(server[1]) as second:
-        first.submit(views_of(), DRAFT)
-        second.submit(views_of()[:2], DRAFT)
-        last = {}
-        while not (first.finished and second.finished):
-            last |= {job: event for job in (first, second) if (event := job.poll(0.01))}
-    assert (len(last[first].views), len(last[second].views)) == (3, 2)
-
-
-def test_a_bad_job_fails_with_its_cause(server):
-    with pytest.raises(FewviewError, match="only one view"):
-        run(server[1], views_of()[:1])
-
-
-def test_the_next_job_runs_after_a_cancel(server):
-    with RemoteJob(server[1]) as job:
-        until_fitting(job)
-    assert isinstance(run(server[1], views_of())[-1], Result)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the worker in /proc")
-def test_a_dead_worker_fails_its_job_only(server):
-    def is_worker(process):
-        try:
-            return (
-                f"PPid:\t{server[0].pid}\n" in (process / "status").read_text()
-                and b"spawn_main" in (process / "cmdline").read_bytes()
-            )
-        except OSError:
-            return False
-
-    with RemoteJob(server[1]) as job:
-        until_fitting(job)
-        os.kill(int(next(filter(is_worker, Path("/proc").glob("[0-9]*"))).name), signal.SIGKILL)
-        with pytest.raises(FewviewError, match="worker died"):
-            list(job)
-    assert isinstance(run(server[1], views_of())[-1], Result)
-
-
-@pytest.mark.parametrize("key", ["client_secret", "server_key"])
-def test_a_wrong_key_gets_nothing(server, key, monkeypatch):
-    monkeypatch.setattr(client, "PATIENCE_SECONDS", 1)
-    with pytest.raises(FewviewError, match="accepts this connection string"):
-        run(replace(server[1], **{key: bytes(range(32))}), views_of())
-
-
-def test_another_protocol_version_is_named(server, monkeypatch):
-    monkeypatch.setattr(client, "VERSION", b"99")
-    with pytest.raises(FewviewError, match="protocol 1 and this client 99"):
-        run(server[1], views_of())
-
-
-def test_a_dead_server_is_noticed():
-    with running_server() as (process, text), RemoteJob(Connection.parse(text)) as job:
-        job.submit(views_of(ROOM), LONG)
-        next(event for event in job if isinstance(event, Progress) and event.stage == Stage.DEPTH)
-        process.kill()
-        with pytest.raises(FewviewError, match="stopped answering"):
-            list(job)
+@pytest.mark.parametrize("stage", [Stage.DEPTH, Stage.FIT])
+def test_a_cancel_has_ended_the_work_when_it_is_answered(server, client, stage):
+    job, worker = submit(client, LONG), worker_of(server)
+    until(client.follow(job), stage)
+    wait(client.forget(job))
+    assert not worker.is_running()
+    assert_whole(client.follow(submit(client)))

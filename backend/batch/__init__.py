@@ -1,0 +1,1 @@
+"""Many captures on a Dask cluster."""

@@ -1,0 +1,30 @@
+"""Which captures a batch has, and where their results go."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from backend.views.inputs import camera_file
+from protocol.errors import FewviewError
+
+
+@dataclass(frozen=True)
+class Capture:
+    source: Path
+    out: Path
+
+
+def find_captures(paths: list[Path], out: Path) -> list[Capture]:
+    """Each path is a capture, or a folder of them. Results are named after their captures."""
+    sources: list[Path] = []
+    for path in paths:
+        inside = [] if camera_file(path) or not path.is_dir() else sorted(path.iterdir())
+        folders = [each for each in inside if each.is_dir() and not each.name.startswith(".")]
+        sources += [each for each in folders if each.resolve() != out.resolve()] or [path]
+    sources = list({source.resolve(): source for source in sources}.values())
+    names = [
+        (source.absolute().parent if source.is_file() else source.absolute()).name or "capture" for source in sources
+    ]
+    if twice := [name for name, count in Counter(name.casefold() for name in names).items() if count > 1]:
+        raise FewviewError(f'Two captures are called "{twice[0]}", so their results would collide. Rename one.')
+    return [Capture(source, out / name) for source, name in zip(sources, names, strict=True)]

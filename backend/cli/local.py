@@ -1,0 +1,87 @@
+"""The commands that reconstruct."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backend.cli.display import console, print_table, watch, write_and_tell
+from backend.cli.options import DeviceOption, MethodOption, Out, QualityOption, Seed, Server, ShDegree
+from backend.cli.remote import run_remotely
+from protocol.connection import Connection
+from protocol.errors import FewviewError
+from protocol.settings import Settings
+
+
+def reconstruct(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="A transforms.json, or the folder it is in.")],
+    out: Out,
+    method: MethodOption = Settings.method,
+    quality: QualityOption = Settings.quality,
+    device: DeviceOption = Settings.device,
+    server: Server = "",
+    seed: Seed = Settings.seed,
+    sh_degree: ShDegree = Settings.sh_degree,
+) -> None:
+    """Turn posed views into splats, points and a mesh."""
+    from backend.files.folder import check_destination
+    from backend.views.inputs import read_inputs
+
+    began, settings = time.perf_counter(), Settings(method, quality, device, seed, sh_degree)
+    connection = Connection.parse(server) if server else None
+    check_destination(out)
+    views = read_inputs(inputs, quality.pixels)
+    if connection:
+        run_remotely(connection, views, settings, out, began)
+    else:
+        from backend import pipeline
+
+        write_and_tell(out, watch(pipeline.reconstruct(views, settings)), began)
+
+
+def demo(
+    out: Out = Path("fewview-demo"), quality: QualityOption = Settings.quality, device: DeviceOption = Settings.device
+) -> None:
+    """Draw four views of a small scene into OUT/input, and reconstruct them."""
+    from backend.demo.views import write_example
+    from backend.files.folder import check_destination
+
+    check_destination(out)
+    write_example(out / "input")
+    reconstruct([out / "input"], out, quality=quality, device=device)
+
+
+def batch(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Captures, or folders of captures.")],
+    out: Annotated[Path, typer.Option(help="Gets one result folder for each capture.")],
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a running Dask scheduler.")] = None,
+    method: MethodOption = Settings.method,
+    quality: QualityOption = Settings.quality,
+    device: DeviceOption = Settings.device,
+    seed: Seed = Settings.seed,
+    sh_degree: ShDegree = Settings.sh_degree,
+) -> None:
+    """Reconstruct many captures, here or on a Dask cluster. Those already finished are skipped."""
+    from backend.batch.captures import find_captures
+
+    try:
+        from backend.batch.cluster import Ending, run_batch
+    except ModuleNotFoundError as error:
+        raise FewviewError(f'Batches need {error.name}, which pip install ".[cluster]" adds.') from None
+
+    captures, outcomes = find_captures(inputs, out), {}
+    for outcome in run_batch(captures, Settings(method, quality, device, seed, sh_degree), scheduler):
+        outcomes[outcome.capture] = outcome
+        console.print(f"{len(outcomes)} of {len(captures)}: {outcome.capture.out.name} {outcome.ending}")
+    rows = [(capture.out.name, outcomes[capture].ending, outcomes[capture].detail) for capture in captures]
+    print_table(("Capture", "Outcome", "Detail"), rows)
+    raise typer.Exit(int(any(outcome.ending == Ending.FAILED for outcome in outcomes.values())))
+
+
+def doctor() -> None:
+    """Say what this machine can use."""
+    from backend.cli.findings import findings
+
+    for subject, finding in findings().items():
+        typer.echo(f"{subject:<15}{finding}")

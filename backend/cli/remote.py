@@ -1,0 +1,83 @@
+"""The server, and the commands that talk to one."""
+
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from platformdirs import user_data_path
+
+from backend.cli.display import console, print_table, watch, write_and_tell
+from backend.cli.options import Out, Server
+from protocol.client import Client, JobFailedError, wait
+from protocol.connection import Connection
+from protocol.errors import FewviewError
+from protocol.messages import new_job_id
+from protocol.scene import View
+from protocol.settings import Settings
+
+_DATA = user_data_path("fewview", appauthor=False)
+
+JobId = Annotated[str, typer.Argument(metavar="JOB", help='As "fewview jobs" lists it.')]
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 7713,
+    data: Annotated[Path, typer.Option(help="The folder for keys and jobs.")] = _DATA,
+    new_keys: Annotated[bool, typer.Option("--new-keys", help="Make earlier connection strings useless.")] = False,
+    disk_limit: Annotated[float, typer.Option(min=1, metavar="GB", help="For stored jobs and results.")] = 50,
+    hang_limit: Annotated[float, typer.Option(min=1, metavar="SECONDS", help="Without progress in a job.")] = 300,
+) -> None:
+    """Run jobs for Blender and for reconstruct --server. Prints the connection string."""
+    from backend.serve import server
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    with suppress(KeyboardInterrupt):
+        server.serve(server.Options(host, port, data, new_keys, round(disk_limit * 1e9), hang_limit), typer.echo)
+
+
+def jobs(server: Server) -> None:
+    """List the jobs that a server holds."""
+    with Client(Connection.parse(server)) as client:
+        rows = [
+            (job.job, job.name, time.strftime("%Y-%m-%d %H:%M", time.localtime(job.submitted)), job.state, job.failure)
+            for job in wait(client.jobs())
+        ]
+    print_table(("Job", "Name", "Submitted", "State", "Cause"), rows)
+
+
+def fetch(job: JobId, out: Out, server: Server) -> None:
+    """Wait for a job, write its result, and then delete it from the server."""
+    from backend.files.folder import check_destination
+
+    began = time.perf_counter()
+    check_destination(out)
+    with Client(Connection.parse(server)) as client:
+        write_and_tell(out, watch(client.follow(job)), began)
+        client.forget_unconfirmed(job)
+
+
+def forget(job: JobId, server: Server) -> None:
+    """Cancel a job, or delete its result, on a server."""
+    with Client(Connection.parse(server)) as client:
+        if job not in [each.job for each in wait(client.jobs())]:
+            raise FewviewError(f"The server has no job {job}.")
+        wait(client.forget(job))
+
+
+def run_remotely(connection: Connection, views: list[View], settings: Settings, out: Path, began: float) -> None:
+    """The job leaves the server only when it is written here, has failed there, or is interrupted."""
+    job = new_job_id()
+    with Client(connection) as client:
+        try:
+            wait(client.submit(job, views, settings, out.absolute().name))
+            console.print(f'The server has job {job}. If this command is cut off, "fewview fetch" gets the result.')
+            result = watch(client.follow(job))
+        except (KeyboardInterrupt, JobFailedError):
+            client.forget_unconfirmed(job)
+            raise
+        write_and_tell(out, result, began)
+        client.forget_unconfirmed(job)

@@ -1,0 +1,47 @@
+"""Steps that the server's tests share."""
+
+from dataclasses import replace
+
+import numpy as np
+import psutil
+
+from protocol.client import Client, wait
+from protocol.connection import Connection
+from protocol.events import Progress
+from protocol.messages import new_job_id
+from protocol.settings import Quality
+from tests.scenes import DRAFT, ROOM, result_of, views_of
+
+LONG = replace(DRAFT, quality=Quality.HIGH)
+
+
+def connect(server, **options):
+    return Client(Connection.parse(server.text), **options)
+
+
+def submit(client, settings=DRAFT, views=None):
+    job = new_job_id()
+    wait(client.submit(job, views or views_of(ROOM), settings, "a room"))
+    return job
+
+
+def until(events, stage, fraction=0.0):
+    """Steps a job's events to that point, and returns the rest."""
+    next(e for e in events if isinstance(e, Progress) and e.stage == stage and e.fraction > fraction)
+    return events
+
+
+def assert_whole(events):
+    *_, result = events
+    np.testing.assert_equal(vars(result.splats), vars(result_of(ROOM).splats))
+    np.testing.assert_equal(vars(result.mesh), vars(result_of(ROOM).mesh))
+
+
+def states(client):
+    return {each.job: each.state for each in wait(client.jobs())}
+
+
+def worker_of(server):
+    return next(
+        child for child in psutil.Process(server.process.pid).children() if "spawn_main" in str(child.cmdline())
+    )

@@ -1,0 +1,134 @@
+"""The worker, the server and the client are each killed mid-job and mid-transfer.
+
+Every accepted job must end in a whole result or a stated failure.
+"""
+
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from protocol import client as client_module
+from protocol.client import JobFailedError, wait
+from protocol.errors import FewviewError
+from protocol.events import Notice, Stage
+from protocol.messages import new_job_id
+from tests.scenes import DRAFT, ROOM, views_of
+from tests.serve.jobs import LONG, assert_whole, connect, states, submit, until, worker_of
+from tests.servers import ROOT, running_server
+
+
+@pytest.mark.parametrize(("number", "cause"), [(signal.SIGKILL, "lack of memory"), (signal.SIGTERM, "crashed")])
+def test_worker_killed_mid_job(server, client, number, cause):
+    doomed, following = submit(client, LONG), submit(client)
+    events = until(client.follow(doomed), Stage.FIT)
+    worker_of(server).send_signal(number)
+    with pytest.raises(JobFailedError, match=cause):
+        wait(events)
+    assert_whole(client.follow(following))
+
+
+def test_worker_killed_mid_transfer(server, client):
+    events = until(client.follow(submit(client)), Stage.DOWNLOAD)
+    worker_of(server).kill()
+    assert_whole(events)
+    assert_whole(client.follow(submit(client)))
+
+
+def test_worker_hangs():
+    with running_server("--hang-limit=6") as server, connect(server) as client:
+        events = until(client.follow(submit(client, LONG)), Stage.DEPTH)
+        worker_of(server).suspend()
+        with pytest.raises(JobFailedError, match="hung"):
+            wait(events)
+        assert_whole(client.follow(submit(client)))
+
+
+@pytest.mark.parametrize("stage", [Stage.DEPTH, Stage.DOWNLOAD])
+def test_server_killed_mid_job_or_mid_download(server, client, stage):
+    text, events = server.text, client.follow(submit(client))
+    worker = worker_of(server)
+    until(events, stage)
+    server.kill()
+    assert any(isinstance(event, Notice) and "not answering" in event.text for event in events)
+    server.start()
+    assert server.text == text
+    assert_whole(events)
+    assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
+
+
+def test_server_killed_mid_upload(server, client, monkeypatch):
+    monkeypatch.setattr(client_module, "CHUNK_BYTES", 10_000)
+    job = new_job_id()
+    upload = client.submit(job, views_of(ROOM), DRAFT)
+    while not any(path.stat().st_size for path in server.folder.rglob(f"{job}/job.part")):
+        next(upload)
+    server.kill()
+    server.start()
+    wait(upload)
+    assert_whole(client.follow(job))
+
+
+def test_sigterm_stops_cleanly_and_nothing_is_lost(server, client):
+    done, failed = submit(client), submit(client, views=views_of()[:1])
+    running, queued = submit(client), submit(client)
+    until(client.follow(running), Stage.DEPTH)
+    worker = worker_of(server)
+    assert server.stop() == 0
+    assert not worker.is_running()
+    server.start()
+    with connect(server) as returning:
+        assert (states(returning)[done], states(returning)[failed]) == ("done", "failed")
+        for job in (done, running, queued):
+            assert_whole(returning.follow(job))
+
+
+def test_a_server_that_stays_away_is_given_up():
+    with running_server() as server, connect(server, patience=1) as client:
+        job = submit(client)
+        server.kill()
+        with pytest.raises(FewviewError, match="stopped answering"):
+            wait(client.follow(job))
+
+
+DYING_CLIENT = """
+import os, signal, sys
+from protocol import client
+from protocol.connection import Connection
+from tests.serve.jobs import *
+
+text, job, stage = sys.argv[1:]
+client.CHUNK_BYTES = 10_000
+with Client(Connection.parse(text)) as doomed:
+    upload = doomed.submit(job, views_of(ROOM), DRAFT)
+    if stage == "upload":
+        while job not in states(doomed):
+            next(upload)
+    else:
+        wait(upload)
+        until(doomed.follow(job), stage)
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+@pytest.mark.parametrize("stage", ["upload", Stage.DEPTH, Stage.DOWNLOAD])
+def test_client_killed(server, client, stage):
+    job = new_job_id()
+    dying = subprocess.run([sys.executable, "-c", DYING_CLIENT, server.text, job, stage], cwd=ROOT)
+    assert dying.returncode == -signal.SIGKILL
+    if stage == "upload":  # never accepted, but another client can finish it
+        assert states(client)[job] == "uploading"
+        wait(client.submit(job, views_of(ROOM), DRAFT))
+    assert_whole(client.follow(job))
+
+
+def test_a_damaged_result_is_refused(server, client):
+    job = submit(client)
+    wait(client.follow(job))
+    with next(server.folder.rglob(f"{job}/result-*")).open("r+b") as file:
+        file.seek(100_000)
+        file.write(b"bit rot")
+    with pytest.raises(FewviewError, match="checksum"):
+        wait(client.follow(job))
