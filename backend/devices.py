@@ -1,5 +1,6 @@
 """Chooses where a job is fitted. A GPU is used only after it has drawn a test scene as the CPU does."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -36,7 +37,8 @@ def choose_device(wanted: Device) -> Choice:
 def claim_gpu(slot: int) -> int:
     """Makes this process use that one of the machine's GPUs. Returns how many can be used."""
     if torch.cuda.is_available():
-        torch.cuda.set_device(slot % torch.cuda.device_count())
+        with suppress(RuntimeError):  # the test render finds and explains a broken driver
+            torch.cuda.set_device(slot % torch.cuda.device_count())
     return 0 if gpu_obstacle() else torch.cuda.device_count()
 
 

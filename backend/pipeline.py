@@ -13,14 +13,13 @@ import torch
 from backend.cameras.checks import checked
 from backend.cameras.frame import SceneFrame
 from backend.depth.maps import DepthMap, pixel_size
-from backend.depth.patchmatch import improve_rows
 from backend.depth.stereo import estimate_depths
 from backend.devices import choose_device
 from backend.failures import explain
 from backend.fit.loop import fit
 from backend.fit.outputs import for_preview, new_view, visible
 from backend.fit.recipes import prepare_fit
-from backend.kernels.jit import is_cached
+from backend.kernels.jit import is_compiled
 from backend.kernels.threads import each
 from backend.quality import EFFORTS
 from backend.splats.gaussians import Gaussians
@@ -33,7 +32,7 @@ from protocol.preview import SplatPreview
 from protocol.scene import Mesh, View
 from protocol.settings import Settings
 
-_PREVIEW_SECONDS = 0.5
+_PREVIEW_SECONDS = 0.25
 
 
 def reconstruct(views: list[View], settings: Settings, previews: bool = False) -> Iterator[Event]:
@@ -43,8 +42,8 @@ def reconstruct(views: list[View], settings: Settings, previews: bool = False) -
         yield Progress(Stage.PREPARE, 0.0)
         views, choice = checked(views), choose_device(settings.device)
         yield Notice(f"Using the {choice.name}, because {choice.reason}.")
-        if not is_cached(improve_rows):
-            yield Notice("Compiling for this machine. Only the first run needs this, and it takes about half a minute.")
+        if not is_compiled():
+            yield Notice("Compiling for this machine. Only the first run needs this, and it takes about 10 seconds.")
         frame = SceneFrame.around([view.camera for view in views])
         pixels = min(settings.quality.pixels, effort.total_pixels / len(views))
         working = each(lambda view: working_view(view, frame, pixels), views)
@@ -95,7 +94,7 @@ def _fit(
         if preview_frame and (began := time.perf_counter()) >= next_preview:
             yield SplatPreview.of(for_preview(gaussians).export(preview_frame))
             # However large previews get, they take a small share of the time.
-            next_preview = began + max(_PREVIEW_SECONDS, 30 * (time.perf_counter() - began))
+            next_preview = began + max(_PREVIEW_SECONDS, 70 * (time.perf_counter() - began))
     return visible(gaussians)
 
 

@@ -56,7 +56,7 @@ class Results:
         """Gives the role's object new data, and makes the object if need be."""
         placed = self.find(scene, role)
         if placed and placed.mode == "OBJECT":
-            old, placed.data = placed.data, data
+            old, placed.data, placed.location = placed.data, data, origin
             if not old.users:
                 (bpy.data.meshes if isinstance(old, bpy.types.Mesh) else bpy.data.pointclouds).remove(old)
             return placed

@@ -81,9 +81,9 @@ class Client:
     def follow(self, job: str) -> Task[None]:
         """The job's events from now on, of which the last is its Result."""
         told: list[Notice] = []
-        had: dict[Kind, Part] = {}
-        progress, reading, received = None, None, bytearray()
-        while Kind.RESULT not in had:
+        progress = None
+        downloads: dict[Kind, _Download] = {}
+        while True:
             status = yield from self._link.ask(Watch(job), Status)
             yield from (notice for notice in status.notices if notice not in told)
             if status.summary.state == State.FAILED:
@@ -93,31 +93,33 @@ class Client:
             if status.progress != progress:
                 yield status.progress
             told, progress = status.notices, status.progress
+            if status.summary.state == State.DONE:
+                return (yield from self._fetch_result(job, _Download(status.parts[0])))
 
-            new = [part for part in status.parts if part != had.get(part.kind)]
-            if not reading and new:
-                # Kinds take turns, and the small go first, so a slow link still shows something of each.
-                turns = list(had)
-                reading = min(new, key=lambda part: (turns.index(part.kind) if part.kind in had else -1, part.size))
-            if not reading:
+            for part in status.parts:  # one that is under way is finished first, or a slow link would show nothing
+                if part.kind not in downloads or (downloads[part.kind].part != part and not downloads[part.kind].data):
+                    downloads[part.kind] = _Download(part)
+            if unfinished := [download for download in downloads.values() if download.missing]:
+                # The least to go comes first. On a slow link that is the previews, and the result brings the rest.
+                download = min(unfinished, key=lambda each: each.missing)
+                if not (yield from self._read(job, download)):
+                    del downloads[download.part.kind]
+                elif not download.missing:
+                    yield download.take()
+            else:
                 yield from _idle()
-            elif not (yield from self._read(job, reading, received)):
-                reading, received = None, bytearray()
-            elif len(received) >= reading.size:
-                yield _verified(reading, received)
-                had = {kind: part for kind, part in had.items() if kind != reading.kind} | {reading.kind: reading}
-                reading, received = None, bytearray()
 
-    def _read(self, job: str, part: Part, received: bytearray) -> Task[bool]:
-        """Adds the next chunk to `received`, or a result's every chunk. False if the part has been replaced."""
-        while data := (yield from self._link.ask(Read(job, part.sha256, len(received)), Chunk)).data:
-            received += data
-            if part.kind != Kind.RESULT or len(received) >= part.size:
-                return True
-            yield Progress(Stage.DOWNLOAD, len(received) / part.size)
-        if part.kind == Kind.RESULT:
-            raise _damaged(part)
-        return False
+    def _fetch_result(self, job: str, download: "_Download") -> Task[None]:
+        while download.missing and (yield from self._read(job, download)):
+            yield Progress(Stage.DOWNLOAD, len(download.data) / download.part.size)
+        yield download.take()
+
+    def _read(self, job: str, download: "_Download") -> Task[bool]:
+        """Adds the next chunk. False if the server no longer has the part."""
+        chunk = yield from self._link.ask(Read(job, download.part.sha256, len(download.data)), Chunk)
+        download.data += chunk.data
+        download.missing = max(download.missing - len(chunk.data), 0)
+        return bool(chunk.data)
 
     def forget(self, job: str) -> Task[None]:
         """Stops the job if it is unfinished, and deletes it from the server."""
@@ -134,12 +136,13 @@ def _idle() -> Task[None]:
         yield None
 
 
-def _verified(part: Part, data: bytearray) -> Event:
-    if hashlib.sha256(data).hexdigest() != part.sha256:
-        raise _damaged(part)
-    event: Event = decode(data, Event)
-    return event
+class _Download:
+    def __init__(self, part: Part) -> None:
+        self.part, self.missing, self.data = part, part.size, bytearray()
 
-
-def _damaged(part: Part) -> FewviewError:
-    return FewviewError(f"The job's {part.kind} does not match its checksum. Check the server's disk.")
+    def take(self) -> Event:
+        data, self.data = self.data, bytearray()
+        if hashlib.sha256(data).hexdigest() != self.part.sha256:
+            raise FewviewError(f"The job's {self.part.kind} does not match its checksum. Check the server's disk.")
+        event: Event = decode(data, Event)
+        return event

@@ -1,4 +1,4 @@
-"""Measures a server that it starts on loopback: its overhead, a slow link, and eight clients at once."""
+"""Measures a server that it starts on loopback: its overhead, a slow link, cancelling, and eight clients at once."""
 
 import argparse
 import asyncio
@@ -48,6 +48,17 @@ def overhead(connection: Connection, views: list[View]) -> None:
         remote.append(run(connection, views, Settings())[-1][0])
     here, there = median(local[1:]), median(remote[1:])  # the first round warms both up
     print(f"In process {here:.2f} s, through the server {there:.2f} s: {there / here - 1:+.1%}")
+
+
+def cancelling(connection: Connection, views: list[View]) -> None:
+    """The server answers a cancel only after the job's process has ended."""
+    with Client(connection) as client:
+        for stage in (Stage.DEPTH, Stage.SURFACE, Stage.FIT):
+            wait(client.submit(job := new_job_id(), views, Settings()))
+            next(event for event in client.follow(job) if isinstance(event, Progress) and event.stage == stage)
+            began = time.perf_counter()
+            wait(client.forget(job))
+            print(f"Cancel in {stage}: {time.perf_counter() - began:.2f} s")
 
 
 async def throttle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -108,6 +119,7 @@ def main() -> None:
                 crowd(connection, psutil.Process(server.pid))
                 overhead(connection, views)
                 slow_link(connection, views)
+                cancelling(connection, views)
             finally:
                 server.terminate()
 

@@ -7,9 +7,8 @@ import torch
 import zmq
 from llvmlite.binding import get_host_cpu_features
 
-from backend.depth.patchmatch import improve_rows
 from backend.devices import choose_device, gpu_obstacle
-from backend.kernels.jit import is_cached
+from backend.kernels.jit import is_compiled
 from backend.kernels.threads import THREADS
 from protocol import __version__
 from protocol.settings import Device
@@ -24,7 +23,7 @@ def findings() -> dict[str, str]:
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "Libraries": ", ".join(f"{name} {version(name)}" for name in ("torch", "numba", "numpy", "pyzmq")),
         "CPU": f"{THREADS} threads, {vectors} vectors",
-        "Kernels": "compiled" if is_cached(improve_rows) else "not compiled yet; the first job does that",
+        "Kernels": "compiled" if is_compiled() else "not compiled yet; the first job does that",
         "GPU": f"not usable: {obstacle}" if obstacle else f"{torch.cuda.get_device_name()}, passed a test render",
         "Server": "ready" if zmq.has("curve") else "not usable: this pyzmq was built without CURVE",
         "Jobs will use": choose_device(Device.AUTO).name,

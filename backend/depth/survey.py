@@ -1,6 +1,7 @@
 """A first, coarse look over every depth that the cameras allow. It finds each view's range and best neighbours."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -61,12 +62,14 @@ def survey(views: list[View], random: np.random.Generator) -> Survey:
 
 def _widest_plan(camera: Camera, cameras: list[Camera]) -> Plan:
     """The nearest cameras that frame common space, and all of that space."""
-    spaces = {index: space for index, other in enumerate(cameras) if (space := shared_space(camera, other))}
+    distances = [baseline(camera, other) for other in cameras]
+    nearest = sorted(range(len(cameras)), key=distances.__getitem__)
+    overlapping = ((index, space) for index in nearest if (space := shared_space(camera, cameras[index])))
+    spaces = dict(islice(overlapping, 3 * _CANDIDATES))
     if not spaces:
         return Plan((), 0.0, 0.0)
-    distances = {index: baseline(camera, cameras[index]) for index in spaces}
     # A camera almost on top of this one would match, and so confirm, any depth at all.
-    too_close = 0.15 * np.median(sorted(distances.values())[:_CANDIDATES])
+    too_close = 0.15 * np.median([distances[index] for index in spaces][:_CANDIDATES])
     ranked = sorted(spaces, key=lambda index: distances[index] / spaces[index].share)
     chosen = [index for index in ranked if distances[index] > too_close][:_CANDIDATES]
     far, near = min(spaces[index].far for index in chosen), max(spaces[index].near for index in chosen)

@@ -1,9 +1,22 @@
-"""The compiler options that all kernels share."""
+"""The compiler options and the cache that all kernels share."""
 
+import hashlib
 from pathlib import Path
-from typing import Any
 
-from numba import njit
+from numba import config, njit
+from platformdirs import user_cache_path
+
+
+def _cache_folder() -> Path:
+    """One for each state of the kernels' source. numba itself misses a change to a helper in another file."""
+    texts = {path: path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))}
+    compiled = [text for path, text in texts.items() if b"kernels.jit" in text or path.name == "rules.py"]
+    digest = hashlib.sha256(b"".join([__file__.encode(errors="replace"), *compiled])).hexdigest()
+    return Path(config.CACHE_DIR or user_cache_path("fewview", appauthor=False)) / f"kernels-{digest[:16]}"
+
+
+_CACHE = _cache_folder()
+config.CACHE_DIR = str(_CACHE)
 
 # Every fast-math flag but "nnan" and "ninf": kernels rely on comparisons with NaN being false.
 _OPTIONS = {"fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -15,8 +28,6 @@ inlined = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS
 """A helper that kernels call. It counts no references, so it must neither allocate nor return an array."""
 
 
-def is_cached(entry_point: Any) -> bool:
-    """Whether a kernel has been compiled on this machine before."""
-    function = entry_point.py_func
-    pattern = f"{Path(function.__code__.co_filename).stem}.{function.__name__}-*.nbi"
-    return any(Path(entry_point.stats.cache_path).glob(pattern))
+def is_compiled() -> bool:
+    """Whether these kernels have run on this machine before."""
+    return any(_CACHE.glob("*/patchmatch.*"))

@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 
 def write_whole(path: Path, data: bytes) -> None:
     """The file appears complete and only the user can read it, or it does not appear."""
-    partial = path.with_name("partial")
+    partial = path.with_name(f".{path.name}.partial")
     with os.fdopen(
         os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0), 0o600), "wb"
     ) as file:
@@ -70,8 +70,8 @@ class StoredJob:
         elif (self.folder / "job").exists():
             self.state = State.QUEUED
         if self.ended:
-            for name in ("job", "partial"):
-                (self.folder / name).unlink(missing_ok=True)
+            for path in (self.folder / "job", *self.folder.glob(".*.partial")):
+                path.unlink(missing_ok=True)
 
     @property
     def ended(self) -> bool:

@@ -30,12 +30,13 @@ class Run:
     notices: list[Notice] = field(default_factory=list)
     newest: dict[Kind, Post] = field(default_factory=dict)
     _being_read: Post | None = None
-    """Kept although newer ones come, or a slow link would never finish any."""
+    """This preview is kept although newer ones come, or a slow link would never finish any."""
 
     def read(self, sha256: str, offset: int) -> bytes:
         for post in (*self.newest.values(), self._being_read):
             if post and post.part.sha256 == sha256:
-                self._being_read = post
+                if post.part.kind == Kind.PREVIEW:
+                    self._being_read = post
                 return post.data[offset : offset + CHUNK_BYTES]
         return b""
 
