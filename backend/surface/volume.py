@@ -17,8 +17,8 @@ SIDE = 8
 """Voxels along a block's edge."""
 BAND = 2.5
 """How far a depth has a say on either side of its surface, in voxels."""
-_REACH = 12
-"""How far guesses may carry a surface on, in pixels."""
+_REACH = 0.017
+"""How far guesses may carry a surface on, as a share of the picture's size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,8 @@ def fuse(maps: list[DepthMap], voxel_pixels: float, max_blocks: int) -> Volume:
     """Voxels are `voxel_pixels` wide on the nearer parts of the scene, or as much wider as `max_blocks` demands."""
     weights = each(_weights, maps)
     points = np.concatenate(each(_every_other_point, maps, weights))
-    radius = float(np.percentile(np.linalg.norm(points, axis=1), 60))
+    middle, farthest = np.percentile(np.linalg.norm(points, axis=1), [50, 99])
+    radius = float(min(farthest, 1.4 * middle))  # an object by itself is not contracted at all
     space = Space(max(voxel_pixels * pixel_size(maps, 30), radius * 1e-5), radius)
     while len(blocks := _blocks_around(space.to_grid(points))) > max_blocks:
         space = Space(space.voxel * max((len(blocks) / max_blocks) ** 0.4, 1.05), radius)
@@ -57,7 +58,8 @@ def fuse(maps: list[DepthMap], voxel_pixels: float, max_blocks: int) -> Volume:
 def _weights(depth_map: DepthMap) -> Floats:
     """1 where confirmed. Guesses count a little where they continue such a surface a short way, in its own colours."""
     core = cv2.erode(depth_map.confirmed.view(np.uint8), np.ones((5, 5), np.uint8))[..., None]
-    rgb, around = depth_map.view.rgba[..., :3], np.ones((2 * _REACH + 1,) * 2, np.uint8)
+    reach = round(_REACH * core.size**0.5)
+    rgb, around = depth_map.view.rgba[..., :3], np.ones((2 * reach + 1,) * 2, np.uint8)
     brightest, darkest = cv2.dilate(rgb * core, around), cv2.bitwise_not(cv2.dilate(~rgb * core, around))
     alike = (cv2.medianBlur(cv2.inRange(rgb, darkest, brightest), 9) > 0) & depth_map.solid
     return np.maximum(depth_map.confirmed, np.float32(0.5) * alike)
