@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import operators, panel, properties, session
+from . import operators, panel, properties, runner
 
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
     (properties.Preferences, properties.SceneSettings, operators.Reconstruct, operators.Cancel, panel.Panel)
@@ -12,11 +12,11 @@ _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
 def register() -> None:
     _register_classes()
     bpy.types.Scene.fewview = bpy.props.PointerProperty(type=properties.SceneSettings)
-    bpy.app.handlers.load_pre.append(session.on_load)
+    bpy.app.handlers.load_pre.append(runner.on_load)
 
 
 def unregister() -> None:
-    session.cancel()
-    bpy.app.handlers.load_pre.remove(session.on_load)
+    runner.cancel()
+    bpy.app.handlers.load_pre.remove(runner.on_load)
     del bpy.types.Scene.fewview
     _unregister_classes()

@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from . import session
+from . import runner
 from .cameras import chosen_cameras
 from .properties import preferences
 from .protocol.connection import Connection
@@ -20,7 +20,7 @@ class Reconstruct(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        if session.status.running:
+        if runner.status.running:
             cls.poll_message_set("A reconstruction is running")
         elif len(chosen_cameras(context)) < 2:
             cls.poll_message_set("Select two or more cameras that see the subject from different places")
@@ -33,7 +33,7 @@ class Reconstruct(bpy.types.Operator):
             if not preferences().connection:
                 raise FewviewError('Run "fewview serve" in a terminal, and paste the line that it prints into Backend.')
             settings = Settings(quality=Quality(context.scene.fewview.quality))
-            session.start(context, chosen_cameras(context), Connection.parse(preferences().connection), settings)
+            runner.start(context, chosen_cameras(context), Connection.parse(preferences().connection), settings)
         except FewviewError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
@@ -48,8 +48,8 @@ class Cancel(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return session.status.running
+        return runner.status.running
 
     def execute(self, context: Any) -> set[str]:
-        session.cancel()
+        runner.cancel()
         return {"FINISHED"}

@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from . import session
+from . import runner
 from .cameras import chosen_cameras
 from .properties import preferences
 
@@ -18,7 +18,7 @@ class Panel(bpy.types.Panel):
     bl_category = "Fewview"
 
     def draw(self, context: Any) -> None:
-        layout, status, cameras = self.layout, session.status, chosen_cameras(context)
+        layout, status, cameras = self.layout, runner.status, chosen_cameras(context)
         inputs = layout.column()
         inputs.enabled = not status.running
         inputs.prop(preferences(), "connection")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
+from scipy.spatial.transform import Rotation
 
 from backend import pipeline
 from backend.demo.scene import STILL_LIFE, Box, orbit_camera, trace
@@ -14,7 +15,7 @@ from backend.splats.gaussians import Gaussians
 from protocol.errors import FewviewError
 from protocol.events import Progress, Result
 from protocol.preview import SplatPreview
-from protocol.scene import SH_DC, Cloud, Mesh
+from protocol.scene import SH_DC, Cloud, Mesh, View
 from protocol.settings import Device, Method
 from tests.raster.test_composite import needs_gpu
 from tests.scenes import DRAFT, PIXEL, ROOM, distance_to, finish, moved, result_of, views_of
@@ -147,3 +148,26 @@ def turned_around(view):
 def test_views_without_depth_are_refused(spoil, message):
     with pytest.raises(FewviewError, match=message):
         finish(spoil(views_of(ROOM)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_odd_cameras_give_a_finite_result_or_a_message(seed):
+    """Tiny and narrow frames, wide and long lenses, rolled cameras, and moves along the line of sight."""
+    random, views = np.random.default_rng(seed), []
+    spread, shapes = random.choice([3, 20, 90]), (STILL_LIFE, ROOM)[seed % 2]
+    for _ in range(random.integers(2, 6)):
+        width, height = map(int, random.choice([32, 33, 97, 160, 250], 2))
+        camera = orbit_camera(random.uniform(-spread, spread), random.uniform(20, 40), width, height)
+        move = np.eye(4)
+        move[:3, :3], move[2, 3] = Rotation.from_euler("z", random.uniform(0, 7)).as_matrix(), random.uniform(-3, 2)
+        focal = float(max(width, height) * random.choice([0.4, 1.3, 4]))
+        camera = replace(camera, fx=focal, fy=focal, world_from_camera=camera.world_from_camera @ move)
+        views.append(View("", camera, trace(camera, shapes)[0]))
+    try:
+        result = finish(views)
+    except FewviewError as error:
+        assert "share nothing" in str(error)
+    else:
+        assert all(np.isfinite(array).all() for part in (result.splats, result.cloud) for array in vars(part).values())
+        assert not any("fault" in warning for warning in result.report.warnings)
+        assert np.median(distance_to(shapes, result.cloud.origin + result.cloud.positions)) < 0.25

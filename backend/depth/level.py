@@ -87,11 +87,9 @@ class Level:
         for index, (sheet, plan) in enumerate(zip(self.sheets, self.plans, strict=True)):
             camera, sources, seed = sheet.view.camera, self.sources(index), int(self._random.integers(2**31))
             search = Search(self._donors(), guesses, plan.far, plan.near, typical_parallax(sources), camera.focal, seed)
+            arguments = sheet.picture_canvas, sheet.surface_canvas, self._texels, sources, search
             for parity in (0, 1):
-                canvases = sheet.picture_canvas, sheet.surface_canvas
-                spread(
-                    improve_rows, (camera.height + 1 - parity) // 2, parity, *canvases, self._texels, sources, search
-                )
+                spread(improve_rows, (camera.height + 1 - parity) // 2, parity, *arguments)
 
     def _donors(self) -> np.ndarray:
         """One far pixel in each direction, which carries a good plane quickly, then the four next door."""
@@ -104,10 +102,8 @@ class Level:
 
         def check(sheet: Sheet, agreed: Bools) -> Bools:
             passed = agreed & (sheet.surface[MISMATCH] < _MAX_MISMATCH)
-            company = cv2.blur(passed.astype(np.float32), (7, 7)) > _MIN_COMPANY * cv2.blur(
-                sheet.picture[SOLID], (7, 7)
-            )
-            return passed & company & (sheet.surface[VARIANCE] > _MIN_VARIANCE)
+            company, room = (cv2.blur(mask.astype(np.float32), (7, 7)) for mask in (passed, sheet.solid))
+            return passed & (company > _MIN_COMPANY * room) & (sheet.surface[VARIANCE] > _MIN_VARIANCE)
 
         self.trust(each(check, self.sheets, self._agreed()))
 

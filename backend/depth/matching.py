@@ -100,9 +100,9 @@ def weigh_taps(picture: Floats, at: int, weights: Floats) -> tuple[Lanes, Lanes]
 
 @inlined
 def _step(landing: Landing, change: Vector) -> tuple[Lanes, Lanes]:
-    return (change[0] - landing.x * change[2]) * landing.nearness, (
-        change[1] - landing.y * change[2]
-    ) * landing.nearness
+    """How far a small change to the homogeneous point moves it in the source's picture."""
+    dx, dy = change[0] - landing.x * change[2], change[1] - landing.y * change[2]
+    return dx * landing.nearness, dy * landing.nearness
 
 
 @inlined
@@ -115,9 +115,8 @@ def _mismatch(window: Window, plane: Vector, texels: Texels, sources: Sources, s
     mean = square = covariance = floats(0.0)
     for tap in range(len(TAPS)):
         dx, dy = broadcast(TAPS, 2 * tap), broadcast(TAPS, 2 * tap + 1)
-        texel, right, lower = locate(
-            sources, source, x + across[0] * dx + down[0] * dy, y + across[1] * dx + down[1] * dy
-        )
+        tap_x, tap_y = x + across[0] * dx + down[0] * dy, y + across[1] * dx + down[1] * dy
+        texel, right, lower = locate(sources, source, tap_x, tap_y)
         grey = bilinear(texels.grey, texel, right, lower)
         weighted = load(window.weights, 2 * tap * WIDTH) * grey
         mean, square = mean + weighted, square + weighted * grey
@@ -150,9 +149,8 @@ def plane_cost(window: Window, plane: Vector, texels: Texels, sources: Sources) 
         anchor = where(landing.framed, gather(texels.anchors, texel), 0.0)
         lead = (plane[0] * landing.nearness - anchor) * parallax(sources, source)
         hidden = (anchor > 0.0) & (lead < -2.0)
-        conflict += where(
-            anchor > 0.0, where(lead > 2.0, _BLOCKING, where(magnitude(lead) < 1.0, -_AGREEING, 0.0)), 0.0
-        )
+        verdict = where(lead > 2.0, _BLOCKING, where(magnitude(lead) < 1.0, -_AGREEING, 0.0))
+        conflict += where(anchor > 0.0, verdict, 0.0)
         conflict += floats(landing.framed & outside_silhouette(texels, texel))
         cost = where(hidden, UNSEEN, _mismatch(window, plane, texels, sources, source, landing))
         cost = where(landing.framed, cost, UNSEEN)

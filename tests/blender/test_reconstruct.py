@@ -16,7 +16,7 @@ from tests.servers import BACKEND_PYTHON, ROOT, running_server
 def pump(addon, until=lambda: False):
     """The module's timers never fire, so this stands in for them."""
     deadline = time.monotonic() + 300
-    while not until() and addon.session.pump() is not None:
+    while not until() and addon.runner.pump() is not None:
         assert time.monotonic() < deadline
 
 
@@ -59,10 +59,10 @@ def test_the_zip_is_valid_and_thin(addon, extension):
 def test_three_results_arrive_over_the_original(addon, tmp_path):
     monkey = stage.build()
     assert bpy.ops.fewview.reconstruct() == {"FINISHED"}
-    assert bpy.app.timers.is_registered(addon.session.pump)
+    assert bpy.app.timers.is_registered(addon.runner.pump)
     assert not bpy.ops.fewview.reconstruct.poll()
     pump(addon)
-    assert addon.session.status.messages[-1] == ("CHECKMARK", "Done.")
+    assert addon.runner.status.messages[-1] == ("CHECKMARK", "Done.")
     assert results().keys() == {"points", "mesh", "splats"}
     assert results()["splats"].type == ("POINTCLOUD" if bpy.app.version >= (5, 3) else "MESH")
     assert not results()["mesh"].data.validate()
@@ -105,8 +105,8 @@ def test_cancel_or_another_file_ends_the_job(addon, stop):
     bpy.ops.fewview.reconstruct()
     pump(addon, until=lambda: "points" in results())
     stop()
-    assert not addon.session.status.running
-    assert not bpy.app.timers.is_registered(addon.session.pump)
+    assert not addon.runner.status.running
+    assert not bpy.app.timers.is_registered(addon.runner.pump)
     assert "splats" not in results()
 
 
@@ -118,7 +118,7 @@ def test_a_dead_backend_is_reported_and_the_job_ends_when_it_is_back(addon):
         bpy.ops.fewview.reconstruct()
         pump(addon, until=lambda: "preview" in results())
         server.kill()
-        pump(addon, until=lambda: "not answering" in addon.session.status.messages[-1][1])
+        pump(addon, until=lambda: "not answering" in addon.runner.status.messages[-1][1])
         assert "preview" in results()
         server.start()
         pump(addon)
