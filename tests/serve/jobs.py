@@ -7,7 +7,7 @@ import psutil
 
 from protocol.client import Client, wait
 from protocol.connection import Connection
-from protocol.events import Progress
+from protocol.events import Progress, Stage
 from protocol.messages import new_job_id
 from protocol.settings import Quality
 from tests.scenes import DRAFT, ROOM, result_of, views_of
@@ -25,9 +25,10 @@ def submit(client, settings=DRAFT, views=None):
     return job
 
 
-def until(events, stage, fraction=0.0):
-    """Steps a job's events to that point, and returns the rest."""
-    next(e for e in events if isinstance(e, Progress) and e.stage == stage and e.fraction > fraction)
+def until(events, stage):
+    """Steps a job's events into that stage, or past it if it was too short to be seen. Returns the rest."""
+    order = list(Stage).index
+    next(e for e in events if isinstance(e, Progress) and (order(e.stage), e.fraction) > (order(stage), 0))
     return events
 
 
