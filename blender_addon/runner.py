@@ -145,9 +145,6 @@ def _show(event: Event, results: Results, scene: Any) -> None:
             if event.mesh and not results.find(scene, Role.MESH):
                 results.show_mesh(scene, event.mesh)
             results.show_splats(scene, event.splats)
-            status.messages += [
-                ("ERROR", text) for text in event.report.warnings if ("ERROR", text) not in status.messages
-            ]
 
 
 def _show_colours() -> None:

@@ -12,7 +12,7 @@ from typing import Self, TypeAlias, TypeVar
 from .codec import decode, encode
 from .connection import Connection
 from .errors import FewviewError
-from .events import Event, Notice, Progress, Stage
+from .events import Event, Notice, Progress, Result, Stage
 from .link import STEP_SECONDS, Link
 from .messages import (
     CHUNK_BYTES,
@@ -92,9 +92,9 @@ class Client:
                 raise FewviewError(f"Job {job} has not been uploaded in full.")
             if status.progress != progress:
                 yield status.progress
-            told, progress = status.notices, status.progress
             if status.summary.state == State.DONE:
-                return (yield from self._fetch_result(job, _Download(status.parts[0])))
+                return (yield from self._fetch_result(job, _Download(status.parts[0]), told))
+            told, progress = status.notices, status.progress
 
             for part in status.parts:  # one that is under way is finished first, or a slow link would show nothing
                 if part.kind not in downloads or (downloads[part.kind].part != part and not downloads[part.kind].data):
@@ -109,10 +109,14 @@ class Client:
             else:
                 yield from _idle()
 
-    def _fetch_result(self, job: str, download: "_Download") -> Task[None]:
+    def _fetch_result(self, job: str, download: "_Download", told: list[Notice]) -> Task[None]:
         while download.missing and (yield from self._read(job, download)):
             yield Progress(Stage.DOWNLOAD, len(download.data) / download.part.size)
-        yield download.take()
+        result = download.take()
+        assert isinstance(result, Result)
+        warnings = (Notice(text, warning=True) for text in result.report.warnings)
+        yield from (notice for notice in warnings if notice not in told)  # the job may have ended before we asked
+        yield result
 
     def _read(self, job: str, download: "_Download") -> Task[bool]:
         """Adds the next chunk. False if the server no longer has the part."""

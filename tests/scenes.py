@@ -40,19 +40,15 @@ def finish(views, settings=DRAFT):
     return result
 
 
-def drain(generator):
-    """What a generator returns."""
-    while True:
-        try:
-            next(generator)
-        except StopIteration as end:
-            return end.value
-
-
 def moved(view, scale=1.0, shift=(0, 0, 0)):
     matrix = view.camera.world_from_camera.copy()
     matrix[:3, 3] = matrix[:3, 3] * scale + shift
     return replace(view, camera=replace(view.camera, world_from_camera=matrix))
+
+
+def unrelated(view, seed):
+    blotches = np.random.default_rng(seed).integers(256, size=(30, 40, 4), dtype=np.uint8) | np.uint8([0, 0, 0, 255])
+    return replace(view, name=f"stray{seed}", rgba=blotches.repeat(6, 0).repeat(6, 1))
 
 
 def distance_to(shapes, points):

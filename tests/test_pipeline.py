@@ -18,7 +18,7 @@ from protocol.preview import SplatPreview
 from protocol.scene import SH_DC, Cloud, Mesh, View
 from protocol.settings import Device, Method
 from tests.raster.test_composite import needs_gpu
-from tests.scenes import DRAFT, PIXEL, ROOM, distance_to, finish, moved, result_of, views_of
+from tests.scenes import DRAFT, PIXEL, ROOM, distance_to, finish, moved, result_of, unrelated, views_of
 
 NEW_CAMERA = orbit_camera(10, 33, 240, 180)
 
@@ -116,11 +116,6 @@ def test_the_splats_survive_a_failed_mesh(monkeypatch):
     assert result.mesh is None
     assert "not enough memory" in result.report.warnings[0]
     assert psnr(result.splats, STILL_LIFE) > 26
-
-
-def unrelated(view, seed):
-    blotches = np.random.default_rng(seed).integers(256, size=(30, 40, 4), dtype=np.uint8) | np.uint8([0, 0, 0, 255])
-    return replace(view, name=f"stray{seed}", rgba=blotches.repeat(6, 0).repeat(6, 1))
 
 
 def test_an_unrelated_view_is_named_and_left_out():

@@ -18,19 +18,14 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 def watch(events: Iterable[Event | None]) -> Result:
     """Draws a bar for each stage, until the result."""
     tasks: dict[Stage, TaskID] = {}
-    warned = set()
     columns = "{task.description:<22}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Bars(*columns, console=console, disable=not console.is_terminal, refresh_per_second=8) as bars:
         for event in events:
             if isinstance(event, Result):
                 for task in tasks.values():
                     bars.update(task, completed=1)
-                for text in event.report.warnings:  # a remote job may have ended before they were heard
-                    if text not in warned:
-                        console.print(f"Warning: {text}", style="yellow")
                 return event
             if isinstance(event, Notice):
-                warned.add(event.text)
                 console.print("Warning: " * event.warning + event.text, style="yellow" if event.warning else None)
             elif isinstance(event, Progress):
                 if event.stage not in tasks:

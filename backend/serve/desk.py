@@ -54,14 +54,16 @@ class Desk:
             return Received((job or self._store.admit(request)).append(request))
         if not job:
             raise FewviewError(f"The server has no job {request.job}. It may have been cancelled, or fetched already.")
-        run = next((worker.run for worker in self._workers if worker.run and worker.run.job is job), None)
+        run = worker.run if (worker := self._running(job)) else None
         return Chunk(_read(job, run, request)) if isinstance(request, Read) else _status(job, run)
+
+    def _running(self, job: StoredJob) -> Worker | None:
+        return next((worker for worker in self._workers if worker.run and worker.run.job is job), None)
 
     def _forget(self, job: StoredJob) -> None:
         _log.info("Job %s is %s", job.id, "deleted" if job.ended else "cancelled")
-        for worker in self._workers:
-            if worker.run and worker.run.job is job:
-                worker.restart()
+        if worker := self._running(job):
+            worker.restart()
         self._store.remove(job)
 
 

@@ -13,12 +13,13 @@ from backend.depth.maps import DepthMap
 from backend.depth.stereo import estimate_depths
 from backend.kernels import threads
 from backend.splats.discs import discs
+from protocol.client import wait
 from protocol.scene import View
-from tests.scenes import ROOM, drain, views_of
+from tests.scenes import ROOM, views_of
 
 
 def depths(views):
-    return drain(estimate_depths(views, 3, seed=0))
+    return wait(estimate_depths(views, 3, seed=0))
 
 
 def errors(depth_map, shapes):

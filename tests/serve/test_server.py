@@ -4,10 +4,10 @@ import pytest
 
 from protocol.client import JobFailedError, wait
 from protocol.errors import FewviewError
-from protocol.events import Progress, Result, Stage
+from protocol.events import Notice, Progress, Result, Stage
 from protocol.preview import SplatPreview
 from protocol.scene import Cloud, Mesh
-from tests.scenes import views_of
+from tests.scenes import ROOM, unrelated, views_of
 from tests.serve.jobs import LONG, assert_whole, connect, states, submit, until, worker_of
 
 
@@ -21,6 +21,13 @@ def test_a_job_equals_the_local_one_and_stays_until_forgotten(server, client):
     assert not list(server.folder.rglob(job))
     with pytest.raises(FewviewError, match="has no job"):
         wait(client.follow(job))
+
+
+def test_a_warning_is_heard_once_whenever_the_client_comes(client):
+    job = submit(client, views=[*views_of(ROOM), unrelated(views_of(ROOM, ((10, 30),))[0], 1)])
+    for _ in ("while it runs", "after it has ended"):
+        [warning] = [event for event in client.follow(job) if isinstance(event, Notice) and event.warning]
+        assert "left out" in warning.text
 
 
 def test_everything_streams_back(client):
