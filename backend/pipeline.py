@@ -5,81 +5,74 @@ Points and mesh come before the fit, which they do not depend on, so that they c
 
 import time
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import torch
 
-from backend.cameras.checks import checked
 from backend.cameras.frame import SceneFrame
 from backend.depth.maps import DepthMap, pixel_size
 from backend.depth.stereo import estimate_depths
 from backend.devices import choose_device
-from backend.failures import explain
 from backend.fit.loop import fit
 from backend.fit.outputs import for_preview, new_view, visible
 from backend.fit.recipes import prepare_fit
 from backend.kernels.jit import is_compiled
-from backend.kernels.threads import each
+from backend.log import Log
 from backend.quality import EFFORTS
 from backend.splats.gaussians import Gaussians
 from backend.surface.cloud import build_cloud
-from backend.surface.mesh import build_mesh
-from backend.views.pictures import working_view
+from backend.surface.stage import make_surface, remesh
+from backend.views.prepare import prepare
 from protocol import __version__
-from protocol.events import Event, Notice, PlacedView, Progress, Report, Result, Stage
+from protocol.events import Cameras, Event, Notice, Progress, Report, Result, Stage
+from protocol.messages import Remesh, Work
 from protocol.preview import SplatPreview
-from protocol.scene import Mesh, View
+from protocol.scene import Photo
 from protocol.settings import Settings
 
 _PREVIEW_SECONDS = 0.25
 
 
-def reconstruct(views: list[View], settings: Settings, previews: bool = False) -> Iterator[Event]:
-    """Yields events, of which the last is the Result. Raises FewviewError if the views cannot give one."""
-    log, effort = _Log(), EFFORTS[settings.quality]
-    with log.timing(Stage.PREPARE):
-        yield Progress(Stage.PREPARE, 0.0)
-        views, choice = checked(views), choose_device(settings.device)
-        yield Notice(f"Using the {choice.name}, because {choice.reason}.")
-        if not is_compiled():
-            yield Notice("Compiling for this machine. Only the first run needs this, and it takes about 10 seconds.")
-        frame = SceneFrame.around([view.camera for view in views])
-        pixels = min(settings.quality.pixels, effort.total_pixels / len(views))
-        working = each(lambda view: working_view(view, frame, pixels), views)
-        yield Progress(Stage.PREPARE, 1.0)
+def run(work: Work, previews: bool = False) -> Iterator[Event]:
+    if isinstance(work, Remesh):
+        return remesh(work.evidence, work.settings)
+    return reconstruct(work.photos, work.settings, previews)
 
-    with log.timing(Stage.DEPTH):
-        maps, lonely = yield from estimate_depths(working, effort.stereo_rounds, settings.seed)
-        for index in lonely:
-            yield log.warn(
-                f"{views[index].name} shares no surface with the other views, and was left out. "
-                "Check its camera, or add a view between it and the others."
-            )
-        placed = [PlacedView(view.name, view.camera) for index, view in enumerate(views) if index not in lonely]
 
-    with log.timing(Stage.SURFACE):
-        yield Progress(Stage.SURFACE, 0.0)
-        yield (cloud := build_cloud(maps, frame))
-        yield Progress(Stage.SURFACE, 0.2)
-        mesh: Mesh | None = None
-        try:
-            mesh = build_mesh(maps, frame, effort.voxel_pixels)
-        except Exception as error:  # the splats are worth having without it
-            yield log.warn(f"There is no mesh. {explain(error)}")
-        if mesh:
-            yield mesh
-        yield Progress(Stage.SURFACE, 1.0)
+def reconstruct(photos: list[Photo], settings: Settings, previews: bool = False) -> Iterator[Event]:
+    """Yields events, of which the last is the Result. Raises FewviewError if the photos cannot give one."""
+    log = Log()
+    return log.following(_stages(photos, settings, previews, log))
 
-    with log.timing(Stage.FIT):
-        gaussians = yield from _fit(maps, settings, choice.device, frame if previews else None)
-        middle = min(maps, key=lambda each_map: each_map.view.camera.centre @ each_map.view.camera.centre)
-        camera, towards = middle.view.camera, maps[middle.neighbours[0]].view.camera
-        picture = new_view(gaussians, camera, towards, pixel_size(maps) * camera.focal)
 
-    priors = {"multi-view depth": "built-in PatchMatch"}
+def _stages(photos: list[Photo], settings: Settings, previews: bool, log: Log) -> Iterator[Event]:
+    yield Progress(Stage.PREPARE, 0.0)
+    choice = choose_device(settings.device)
+    yield Notice(f"Using the {choice.name}, because {choice.reason}.")
+    if not is_compiled():
+        yield Notice("Compiling for this machine. Only the first run needs this, and it takes about 10 seconds.")
+    given = yield from prepare(photos, settings)
+    yield Cameras(given.placed)
+
+    maps, lonely = yield from estimate_depths(given.views, EFFORTS[settings.quality].stereo_rounds, settings.seed)
+    for index in lonely:
+        yield Notice(
+            f"{given.placed[index].name} shares no surface with the other views, and was left out. "
+            "Check its camera, or add a view between it and the others.",
+            warning=True,
+        )
+    kept, frame = [index for index in range(len(given.views)) if index not in lonely], given.frame
+    yield (cloud := build_cloud(maps, frame))
+    mesh, evidence = yield from make_surface(maps, [given.pictures[index] for index in kept], frame, settings)
+
+    gaussians = yield from _fit(maps, settings, choice.device, frame if previews else None)
+    middle = min(maps, key=lambda each_map: each_map.view.camera.centre @ each_map.view.camera.centre)
+    camera, towards = middle.view.camera, maps[middle.neighbours[0]].view.camera
+    picture = new_view(gaussians, camera, towards, pixel_size(maps) * camera.focal)
+
+    priors = given.priors | {"multi-view depth": "built-in PatchMatch"}
     report = Report(__version__, settings, choice.name, choice.reason, priors, log.seconds, log.warnings)
-    yield Result(placed, cloud, gaussians.export(frame), mesh, picture, report)
+    placed = [given.placed[index] for index in kept]
+    yield Result(placed, cloud, gaussians.export(frame), mesh, picture, evidence, report)
 
 
 def _fit(
@@ -96,19 +89,3 @@ def _fit(
             # However large previews get, they take a small share of the time.
             next_preview = began + max(_PREVIEW_SECONDS, 70 * (time.perf_counter() - began))
     return visible(gaussians)
-
-
-@dataclass
-class _Log:
-    seconds: dict[str, float] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-
-    @contextmanager
-    def timing(self, stage: Stage) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.seconds[stage.value] = round(time.perf_counter() - began, 3)
-
-    def warn(self, text: str) -> Notice:
-        self.warnings.append(text)
-        return Notice(text, warning=True)

@@ -9,6 +9,8 @@ from protocol.settings import Quality
 class Effort:
     total_pixels: int
     """Views are shrunk below `Quality.pixels` if together they exceed this."""
+    picture_pixels: int
+    """The most of one photo that its texture is taken from."""
     stereo_rounds: int
     splat_spacing: float
     """In pixels of each view."""
@@ -20,7 +22,7 @@ class Effort:
 
 
 EFFORTS = {
-    Quality.DRAFT: Effort(2_500_000, 2, 3.0, 150_000, 90, 2.5),
-    Quality.STANDARD: Effort(6_000_000, 3, 2.0, 300_000, 210, 2.0),
-    Quality.HIGH: Effort(15_000_000, 5, 1.5, 1_000_000, 600, 1.5),
+    Quality.DRAFT: Effort(2_500_000, 2_000_000, 2, 3.0, 150_000, 90, 2.5),
+    Quality.STANDARD: Effort(6_000_000, 13_000_000, 3, 2.0, 300_000, 210, 2.0),
+    Quality.HIGH: Effort(15_000_000, 52_000_000, 5, 1.5, 1_000_000, 600, 1.5),
 }

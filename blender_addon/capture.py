@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-import numpy as np
 
 from .cameras import describe_camera
-from .protocol.arrays import Bytes
-from .protocol.scene import View
+from .protocol.scene import Photo
 from .results import ROLE
 
 
-def capture(source: Any, scene: Any, view_layer: Any, pixels: int) -> View:
+def capture(source: Any, scene: Any, view_layer: Any, pixels: int) -> Photo:
     """With the scene's engine and frame, at no more than `pixels`. The world becomes transparent."""
     render = scene.render
     width, height = (side * render.resolution_percentage // 100 for side in (render.resolution_x, render.resolution_y))
@@ -40,7 +38,9 @@ def capture(source: Any, scene: Any, view_layer: Any, pixels: int) -> View:
         path = str(Path(folder) / "view.png")
         next(image for image in bpy.data.images if image.type == "RENDER_RESULT").save_render(path, scene=scene)
         view_layer.update()
-        return View(source.name, describe_camera(source, scene, view_layer.depsgraph, width, height), _read(path))
+        return Photo(
+            source.name, Path(path).read_bytes(), describe_camera(source, scene, view_layer.depsgraph, width, height)
+        )
 
 
 _EFFECTS = "use_border", "use_compositing", "use_sequencer", "use_motion_blur", "use_multiview", "use_stamp"
@@ -69,13 +69,3 @@ def _changed(changes: list[tuple[Any, dict[str, Any]]]) -> Iterator[None]:
 def _assign(owner: Any, name: str, value: Any) -> None:
     if getattr(owner, name) != value:  # a setting that does not apply reads as "", which cannot be assigned
         setattr(owner, name, value)
-
-
-def _read(path: str) -> Bytes:
-    image = bpy.data.images.load(path)
-    try:
-        values = np.empty((image.size[1], image.size[0], 4), np.float32)
-        image.pixels.foreach_get(values.ravel())
-    finally:
-        bpy.data.images.remove(image)
-    return (values[::-1] * 255 + 0.5).astype(np.uint8)

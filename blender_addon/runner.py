@@ -17,7 +17,7 @@ from .protocol.client import Client, JobFailedError, Task
 from .protocol.connection import Connection
 from .protocol.errors import FewviewError
 from .protocol.events import Event, Notice, Progress, Result
-from .protocol.messages import new_job_id
+from .protocol.messages import Job, new_job_id
 from .protocol.preview import SplatPreview
 from .protocol.scene import Cloud, Mesh
 from .protocol.settings import Settings
@@ -115,7 +115,9 @@ def _run(
             views.append(capture(camera, scene, view_layer, settings.quality.pixels))
         status.stage, status.fraction = "Sending the views", 0.0
         try:
-            yield from relay(client.submit(job, views, settings, bpy.path.basename(bpy.data.filepath) or "Blender"))
+            yield from relay(
+                client.submit(job, Job(views, settings), bpy.path.basename(bpy.data.filepath) or "Blender")
+            )
             yield from relay(client.follow(job))
         except (GeneratorExit, JobFailedError):  # after any other trouble, the result can still be fetched
             client.forget_unconfirmed(job)

@@ -12,14 +12,13 @@ from typing import Self, TypeAlias, TypeVar
 from .codec import decode, encode
 from .connection import Connection
 from .errors import FewviewError
-from .events import Event, Notice, Progress, Result, Stage
+from .events import Event, MeshResult, Notice, Progress, Result, Stage
 from .link import STEP_SECONDS, Link
 from .messages import (
     CHUNK_BYTES,
     MAX_NAME_LENGTH,
     Chunk,
     Forget,
-    Job,
     Kind,
     Listing,
     ListJobs,
@@ -31,9 +30,8 @@ from .messages import (
     Summary,
     Upload,
     Watch,
+    Work,
 )
-from .scene import View
-from .settings import Settings
 
 T = TypeVar("T")
 Task: TypeAlias = Generator[Event | None, None, T]
@@ -70,16 +68,16 @@ class Client:
         """All that the server holds, oldest first."""
         return (yield from self._link.ask(ListJobs(), Listing)).jobs
 
-    def submit(self, job: str, views: list[View], settings: Settings, name: str = "") -> Task[None]:
+    def submit(self, job: str, work: Work, name: str = "") -> Task[None]:
         """`job` comes from `new_job_id`. When this ends, the job is safe on the server's disk."""
-        data, name = encode(Job(views, settings)), name[:MAX_NAME_LENGTH]
+        data, name = encode(work), name[:MAX_NAME_LENGTH]
         request = Upload(job, name, len(data), 0, b"")  # a refusal then costs no upload
         while (offset := (yield from self._link.ask(request, Received)).size) < len(data):
             request = Upload(job, name, len(data), offset, data[offset : offset + CHUNK_BYTES])
             yield None
 
     def follow(self, job: str) -> Task[None]:
-        """The job's events from now on, of which the last is its Result."""
+        """The job's events from now on, of which the last is its Result or MeshResult."""
         told: list[Notice] = []
         progress = None
         downloads: dict[Kind, _Download] = {}
@@ -113,9 +111,10 @@ class Client:
         while download.missing and (yield from self._read(job, download)):
             yield Progress(Stage.DOWNLOAD, len(download.data) / download.part.size)
         result = download.take()
-        assert isinstance(result, Result)
-        warnings = (Notice(text, warning=True) for text in result.report.warnings)
-        yield from (notice for notice in warnings if notice not in told)  # the job may have ended before we asked
+        assert isinstance(result, Result | MeshResult)
+        if isinstance(result, Result):  # the job may have ended before we asked
+            warnings = (Notice(text, warning=True) for text in result.report.warnings)
+            yield from (notice for notice in warnings if notice not in told)
         yield result
 
     def _read(self, job: str, download: "_Download") -> Task[bool]:

@@ -48,6 +48,7 @@ def _flatten(value: Any, hint: Any) -> Any:
         members = _hints(cast(Any, type(value))).items()
         return {"type": type(value).__name__} | {name: _flatten(getattr(value, name), kind) for name, kind in members}
     if isinstance(value, np.ndarray):
+        hint = hint if get_origin(hint) is Annotated else get_args(hint)[0]  # an array that may be None
         return [value.shape, value.astype(_array_layout(hint)[0], copy=False).tobytes()]
     if isinstance(value, list):
         return [_flatten(item, None) for item in value]

@@ -6,6 +6,7 @@ from typing import Annotated, TypeAlias
 
 from .arrays import Bytes
 from .camera import Camera
+from .evidence import Evidence
 from .preview import SplatPreview
 from .scene import Cloud, Mesh, Splats
 from .settings import Settings
@@ -14,6 +15,7 @@ from .settings import Settings
 class Stage(StrEnum):
     QUEUE = "queue"
     PREPARE = "prepare"
+    CAMERAS = "cameras"
     DEPTH = "depth"
     SURFACE = "surface"
     FIT = "fit"
@@ -24,6 +26,7 @@ class Stage(StrEnum):
         return {
             Stage.QUEUE: "Waiting for the server",
             Stage.PREPARE: "Preparing",
+            Stage.CAMERAS: "Finding the cameras",
             Stage.DEPTH: "Measuring depth",
             Stage.SURFACE: "Building the mesh",
             Stage.FIT: "Fitting splats",
@@ -50,7 +53,12 @@ class Notice:
 class PlacedView:
     name: str
     camera: Camera
-    """As given: full size, in the caller's frame."""
+    """As given or as found: full size, with its lens, in the caller's frame."""
+
+
+@dataclass(frozen=True)
+class Cameras:
+    views: list[PlacedView]
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,15 @@ class Result:
     mesh: Mesh | None
     """None if meshing failed; a warning says why."""
     preview_rgba: Annotated[Bytes, "H W 4"]
+    evidence: Evidence
     report: Report
 
 
-Event: TypeAlias = Progress | Notice | Cloud | Mesh | SplatPreview | Result
+@dataclass(frozen=True, eq=False)
+class MeshResult:
+    """The last event of meshing again."""
+
+    mesh: Mesh
+
+
+Event: TypeAlias = Progress | Notice | Cameras | Cloud | Mesh | SplatPreview | Result | MeshResult

@@ -11,7 +11,8 @@ from typing import TypeAlias
 
 from .errors import FewviewError
 from .events import Notice, Progress
-from .scene import View
+from .evidence import Evidence
+from .scene import Photo
 from .settings import Settings
 
 VERSION = b"1"
@@ -29,10 +30,20 @@ def new_job_id() -> str:
 
 @dataclass(frozen=True)
 class Job:
-    """Travels encoded, in `Upload` chunks. It holds pixels, never paths."""
-
-    views: list[View]
+    photos: list[Photo]
     settings: Settings
+
+
+@dataclass(frozen=True)
+class Remesh:
+    """A job that only makes another mesh from what an earlier one measured."""
+
+    evidence: Evidence
+    settings: Settings
+
+
+Work: TypeAlias = Job | Remesh
+"""Travels encoded, in `Upload` chunks. It holds files' contents, never paths."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,7 @@ class State(StrEnum):
 
 
 class Kind(StrEnum):
+    CAMERAS = "cameras"
     CLOUD = "cloud"
     MESH = "mesh"
     PREVIEW = "preview"

@@ -15,12 +15,17 @@ SH_DC = 0.28209479177387814
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Photo:
     name: str
     """Shown in messages and copied into transforms.json. The backend never opens it as a path."""
-    camera: Camera
-    rgba: Annotated[Bytes, "H W 4"]
-    """Top row first. Alpha is straight, and says that nothing is there."""
+    file: bytes
+    """An image file as it was saved. Alpha says that nothing is there."""
+    camera: Camera | None = None
+    """None if it is to be found. It may describe a larger or smaller copy of the image."""
+    mask: bytes | None = None
+    """An image file that is dark where nothing is."""
+    depth: Annotated[Floats, "H W"] | None = None
+    """Exact depth along the camera's axis, in its units, over the whole frame. Top row first; 0 where unknown."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +50,22 @@ class Splats:
 
 
 @dataclass(frozen=True, eq=False)
+class Texture:
+    uvs: Annotated[Floats, "F 3 2"]
+    """For each corner of each face, with (0, 0) at the image's bottom left."""
+    jpeg: bytes
+
+
+@dataclass(frozen=True, eq=False)
 class Mesh:
     origin: Annotated[Doubles, "3"]
     positions: Annotated[Floats, "N 3"]
     rgb: Annotated[Bytes, "N 3"]
     faces: Annotated[Ints, "F 3"]
     """Counter-clockwise seen from outside."""
+    seen: Annotated[Floats, "N"]
+    """How well each vertex was seen: 0 is a guess, and 1 is several good views."""
+    texture: Texture | None = None
+    """None in a preview."""
+    next_camera: Camera | None = None
+    """Where one more photo would help most, if anywhere."""

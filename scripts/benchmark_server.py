@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+import cv2
 import psutil
 
 from backend.demo.scene import orbit_camera, trace
@@ -21,25 +22,25 @@ from backend.views.inputs import read_inputs
 from protocol.client import Client, wait
 from protocol.connection import Connection
 from protocol.events import Event, Notice, Progress, Result, Stage
-from protocol.messages import new_job_id
-from protocol.scene import View
+from protocol.messages import Job, new_job_id
+from protocol.scene import Photo
 from protocol.settings import Quality, Settings
 
 LINK_BYTES_PER_SECOND, LINK_DELAY_SECONDS = 10e6 / 8, 0.1
 CLIENTS, JOBS_EACH = 8, 5
 
 
-def run(connection: Connection, views: list[View], settings: Settings) -> list[tuple[float, Event]]:
+def run(connection: Connection, views: list[Photo], settings: Settings) -> list[tuple[float, Event]]:
     """Each event, with the seconds from the start."""
     began, job = time.perf_counter(), new_job_id()
     with Client(connection) as client:
-        wait(client.submit(job, views, settings))
+        wait(client.submit(job, Job(views, settings)))
         events = [(time.perf_counter() - began, event) for event in client.follow(job) if event]
         wait(client.forget(job))
     return events
 
 
-def overhead(connection: Connection, views: list[View]) -> None:
+def overhead(connection: Connection, views: list[Photo]) -> None:
     local, remote = [], []
     for _ in range(6):
         began = time.perf_counter()
@@ -50,11 +51,11 @@ def overhead(connection: Connection, views: list[View]) -> None:
     print(f"In process {here:.2f} s, through the server {there:.2f} s: {there / here - 1:+.1%}")
 
 
-def cancelling(connection: Connection, views: list[View]) -> None:
+def cancelling(connection: Connection, views: list[Photo]) -> None:
     """The server answers a cancel only after the job's process has ended."""
     with Client(connection) as client:
         for stage in (Stage.DEPTH, Stage.SURFACE, Stage.FIT):
-            wait(client.submit(job := new_job_id(), views, Settings()))
+            wait(client.submit(job := new_job_id(), Job(views, Settings())))
             next(event for event in client.follow(job) if isinstance(event, Progress) and event.stage == stage)
             began = time.perf_counter()
             wait(client.forget(job))
@@ -71,7 +72,7 @@ async def throttle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -
     loop.call_later(2 * LINK_DELAY_SECONDS, writer.close)
 
 
-def slow_link(connection: Connection, views: list[View]) -> None:
+def slow_link(connection: Connection, views: list[Photo]) -> None:
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         far_reader, far_writer = await asyncio.open_connection(connection.host, connection.port)
         await asyncio.gather(throttle(reader, far_writer), throttle(far_reader, writer), return_exceptions=True)
@@ -88,11 +89,11 @@ def slow_link(connection: Connection, views: list[View]) -> None:
 
 def crowd(connection: Connection, server: psutil.Process) -> None:
     cameras = [orbit_camera(azimuth, 30, 200, 150) for azimuth in (-15, 0, 15)]
-    pictures = [trace(camera)[0] for camera in cameras]
+    pictures = [cv2.imencode(".png", trace(camera)[0])[1].tobytes() for camera in cameras]
     memory: list[tuple[int, int]] = []
 
     def one_job(number: int) -> str:
-        views = [View(f"job {number}", *pair) for pair in zip(cameras, pictures, strict=True)]
+        views = [Photo(f"job {number}", *pair) for pair in zip(pictures, cameras, strict=True)]
         result = run(connection, views, Settings(quality=Quality.DRAFT, seed=number))[-1][1]
         assert isinstance(result, Result)
         memory.append((server.memory_info().rss, max(child.memory_info().rss for child in server.children())))
@@ -109,7 +110,7 @@ def crowd(connection: Connection, server: psutil.Process) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scene", type=Path)
-    views = read_inputs([parser.parse_args().scene], Settings.quality.pixels)
+    views = read_inputs([parser.parse_args().scene])
     with tempfile.TemporaryDirectory() as folder:
         command = sys.executable, "-m", "backend.serve", "--port=0", f"--data={folder}"
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:

@@ -1,5 +1,6 @@
 """Views of the demo's still life, whose geometry is known exactly."""
 
+import io
 from dataclasses import replace
 from functools import cache
 
@@ -9,8 +10,9 @@ from PIL import Image
 from backend.demo.scene import STILL_LIFE, Box, orbit_camera, trace
 from backend.files.records import write_transforms
 from backend.pipeline import reconstruct
+from backend.views.view import View
 from protocol.events import PlacedView
-from protocol.scene import View
+from protocol.scene import Photo
 from protocol.settings import Device, Quality, Settings
 
 DRAFT = Settings(quality=Quality.DRAFT, device=Device.CPU)
@@ -35,8 +37,15 @@ def result_of(shapes=STILL_LIFE):
     return finish(views_of(shapes))
 
 
+def photos_of(views):
+    files = [io.BytesIO() for _ in views]
+    for view, file in zip(views, files, strict=True):
+        Image.fromarray(view.rgba).save(file, "PNG", compress_level=1)
+    return [Photo(v.name, file.getvalue(), v.camera, depth=v.depth) for v, file in zip(views, files, strict=True)]
+
+
 def finish(views, settings=DRAFT):
-    *_, result = reconstruct(views, settings)
+    *_, result = reconstruct(photos_of(views), settings)
     return result
 
 

@@ -12,13 +12,14 @@ from backend import pipeline
 from backend.demo.scene import STILL_LIFE, Box, orbit_camera, trace
 from backend.raster.render import render
 from backend.splats.gaussians import Gaussians
+from backend.views.view import View
 from protocol.errors import FewviewError
 from protocol.events import Progress, Result
 from protocol.preview import SplatPreview
-from protocol.scene import SH_DC, Cloud, Mesh, View
+from protocol.scene import SH_DC, Cloud, Mesh
 from protocol.settings import Device, Method
 from tests.raster.test_composite import needs_gpu
-from tests.scenes import DRAFT, PIXEL, ROOM, distance_to, finish, moved, result_of, unrelated, views_of
+from tests.scenes import DRAFT, PIXEL, ROOM, distance_to, finish, moved, photos_of, result_of, unrelated, views_of
 
 NEW_CAMERA = orbit_camera(10, 33, 240, 180)
 
@@ -80,7 +81,7 @@ def test_a_plain_black_box_is_opaque_and_in_the_mesh():
 
 
 def test_events_arrive_in_order_and_the_seed_fixes_the_result():
-    events = list(pipeline.reconstruct(views_of(), DRAFT, previews=True))
+    events = list(pipeline.reconstruct(photos_of(views_of()), DRAFT, previews=True))
     kinds = [type(event) for event in events]
     assert kinds.index(Cloud) < kinds.index(Mesh) < kinds.index(SplatPreview) < kinds.index(Result) == len(kinds) - 1
     for stage in {event.stage for event in events if isinstance(event, Progress)}:
@@ -111,7 +112,7 @@ def test_a_job_on_the_gpu_is_as_good():
 
 
 def test_the_splats_survive_a_failed_mesh(monkeypatch):
-    monkeypatch.setattr(pipeline, "build_mesh", lambda *_: bytearray(2**62))
+    monkeypatch.setattr("backend.surface.stage.build_mesh", lambda *_: bytearray(2**62))
     result = finish(views_of())
     assert result.mesh is None
     assert "not enough memory" in result.report.warnings[0]

@@ -52,7 +52,7 @@ def run_batch(captures: list[Capture], settings: Settings, scheduler: str | None
                 capture = waiting.pop(0)
                 try:
                     check_destination(capture.out)
-                    job = encode(Job(read_inputs([capture.source], settings.quality.pixels), settings))
+                    job = encode(Job(read_inputs([capture.source]), settings))
                 except Exception as error:
                     yield Outcome(capture, Ending.FAILED, explain(error))
                 else:
@@ -122,6 +122,6 @@ def _reconstruct(data: bytes, version: str) -> bytes:
         name = get_worker().name  # a local cluster numbers its workers
         claim_gpu(name if isinstance(name, int) else 0)
         job = decode(data, Job)
-        return encode(next(event for event in reconstruct(job.views, job.settings) if isinstance(event, Result)))
+        return encode(next(event for event in reconstruct(job.photos, job.settings) if isinstance(event, Result)))
     except Exception as error:
         return encode(Refused(explain(error)))

@@ -4,8 +4,8 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
+from backend.views.view import View
 from protocol.errors import FewviewError
-from protocol.scene import View
 
 MAX_VIEWS = 100
 MIN_SIDE = 32

@@ -7,15 +7,16 @@ from typing import Annotated
 import typer
 
 from backend.cli.display import console, print_table, watch, write_and_tell
-from backend.cli.options import DeviceOption, MethodOption, Out, QualityOption, Seed, Server, ShDegree
+from backend.cli.options import DeviceOption, MethodOption, Out, Published, QualityOption, Seed, Server, ShDegree, Views
 from backend.cli.remote import run_remotely
 from protocol.connection import Connection
 from protocol.errors import FewviewError
+from protocol.messages import Job
 from protocol.settings import Settings
 
 
 def reconstruct(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="A transforms.json, or the folder it is in.")],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Photos, a folder, a video or a posed set.")],
     out: Out,
     method: MethodOption = Settings.method,
     quality: QualityOption = Settings.quality,
@@ -23,21 +24,23 @@ def reconstruct(
     server: Server = "",
     seed: Seed = Settings.seed,
     sh_degree: ShDegree = Settings.sh_degree,
+    views: Views = Settings.views,
+    published_schedule: Published = False,
 ) -> None:
-    """Turn posed views into splats, points and a mesh."""
+    """Turn photos into splats, points and a mesh."""
     from backend.files.folder import check_destination
     from backend.views.inputs import read_inputs
 
-    began, settings = time.perf_counter(), Settings(method, quality, device, seed, sh_degree)
+    began, settings = time.perf_counter(), Settings(method, quality, device, seed, sh_degree, views, published_schedule)
     connection = Connection.parse(server) if server else None
     check_destination(out)
-    views = read_inputs(inputs, quality.pixels)
+    photos = read_inputs(inputs)
     if connection:
-        run_remotely(connection, views, settings, out, began)
+        run_remotely(connection, Job(photos, settings), out, began)
     else:
         from backend import pipeline
 
-        write_and_tell(out, watch(pipeline.reconstruct(views, settings)), began)
+        write_and_tell(out, watch(pipeline.reconstruct(photos, settings)), began)
 
 
 def demo(
@@ -61,6 +64,8 @@ def batch(
     device: DeviceOption = Settings.device,
     seed: Seed = Settings.seed,
     sh_degree: ShDegree = Settings.sh_degree,
+    views: Views = Settings.views,
+    published_schedule: Published = False,
 ) -> None:
     """Reconstruct many captures, here or on a Dask cluster. Those already finished are skipped."""
     from backend.batch.captures import find_captures
@@ -71,7 +76,9 @@ def batch(
         raise FewviewError(f'Batches need {error.name}, which pip install ".[cluster]" adds.') from None
 
     captures, outcomes = find_captures(inputs, out), {}
-    for outcome in run_batch(captures, Settings(method, quality, device, seed, sh_degree), scheduler):
+    for outcome in run_batch(
+        captures, Settings(method, quality, device, seed, sh_degree, views, published_schedule), scheduler
+    ):
         outcomes[outcome.capture] = outcome
         console.print(f"{len(outcomes)} of {len(captures)}: {outcome.capture.out.name} {outcome.ending}")
     rows = [(capture.out.name, outcomes[capture].ending, outcomes[capture].detail) for capture in captures]

@@ -14,9 +14,7 @@ from backend.cli.options import Out, Server
 from protocol.client import Client, JobFailedError, wait
 from protocol.connection import Connection
 from protocol.errors import FewviewError
-from protocol.messages import new_job_id
-from protocol.scene import View
-from protocol.settings import Settings
+from protocol.messages import Job, new_job_id
 
 _DATA = user_data_path("fewview", appauthor=False)
 
@@ -68,12 +66,12 @@ def forget(job: JobId, server: Server) -> None:
         wait(client.forget(job))
 
 
-def run_remotely(connection: Connection, views: list[View], settings: Settings, out: Path, began: float) -> None:
+def run_remotely(connection: Connection, work: Job, out: Path, began: float) -> None:
     """The job leaves the server only when it is written here, has failed there, or is interrupted."""
     job = new_job_id()
     with Client(connection) as client:
         try:
-            wait(client.submit(job, views, settings, out.absolute().name))
+            wait(client.submit(job, work, out.absolute().name))
             console.print(f'The server has job {job}. If this command is cut off, "fewview fetch" gets the result.')
             result = watch(client.follow(job))
         except (KeyboardInterrupt, JobFailedError):

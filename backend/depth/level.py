@@ -17,8 +17,8 @@ from backend.depth.smooth import smooth_rows
 from backend.depth.sources import Sources, describe_sources, pack_texels, typical_parallax
 from backend.kernels.threads import each, spread
 from backend.views.pictures import is_cut_out
+from backend.views.view import View
 from protocol.arrays import Bools, Floats
-from protocol.scene import View
 
 _MAX_MISMATCH = 0.45
 _MIN_VARIANCE = 0.5

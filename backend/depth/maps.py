@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from backend.cameras.pairs import baseline
+from backend.views.view import View
 from protocol.arrays import Bools, Floats
-from protocol.scene import View
 
 
 @dataclass(frozen=True, eq=False)

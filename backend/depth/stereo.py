@@ -12,9 +12,9 @@ from backend.depth.survey import Survey, survey
 from backend.kernels.threads import each
 from backend.views.images import size_within
 from backend.views.pictures import resized
+from backend.views.view import View
 from protocol.errors import FewviewError
 from protocol.events import Progress, Stage
-from protocol.scene import View
 
 _SURVEY_PIXELS = 12_000
 """Of each view's opaque part."""

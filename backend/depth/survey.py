@@ -12,9 +12,9 @@ from backend.depth.maps import DepthMap
 from backend.depth.patchmatch import MISMATCH
 from backend.depth.sources import typical_parallax
 from backend.views.pictures import is_cut_out
+from backend.views.view import View
 from protocol.arrays import Bools
 from protocol.camera import Camera
-from protocol.scene import View
 
 _CANDIDATES, _NEIGHBOURS = 6, 4
 _ROUNDS = 12

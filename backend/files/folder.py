@@ -11,11 +11,21 @@ from pathlib import Path
 from PIL import Image
 
 from backend.files import glb, ply, records
+from protocol.codec import encode
 from protocol.errors import FewviewError
 from protocol.events import Result
 from protocol.settings import Settings
 
-FILES = ("splats.ply", "points.ply", "mesh.ply", "mesh.glb", "transforms.json", "preview.png", "report.json")
+FILES = (
+    "splats.ply",
+    "points.ply",
+    "mesh.ply",
+    "mesh.glb",
+    "transforms.json",
+    "preview.png",
+    "evidence.bin",
+    "report.json",
+)
 
 
 def check_destination(folder: Path) -> None:
@@ -49,6 +59,7 @@ def write_result(folder: Path, result: Result) -> None:
                 glb.write_glb(staging / "mesh.glb", result.mesh)
             records.write_transforms(staging / "transforms.json", result.views)
             Image.fromarray(result.preview_rgba).save(staging / "preview.png", compress_level=1)
+            (staging / "evidence.bin").write_bytes(encode(result.evidence))
             records.write_report(staging / "report.json", result)
             with _uninterrupted():
                 _swap(staging, folder)

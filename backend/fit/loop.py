@@ -11,7 +11,7 @@ from backend.fit.part import Part, Step
 from backend.fit.photometric import photometric_loss
 from backend.raster.render import Rendering, render
 from backend.splats.gaussians import Gaussians
-from protocol.scene import View
+from backend.views.view import View
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from backend.failures import explain
 from backend.serve.store import read_job, write_result
 from protocol.codec import decode, encode
 from protocol.errors import FewviewError
-from protocol.events import Notice, Progress, Result, Stage
-from protocol.messages import Job, Kind, Part
+from protocol.events import Cameras, MeshResult, Notice, Progress, Result, Stage
+from protocol.messages import Kind, Part, Work
 from protocol.preview import SplatPreview
 from protocol.scene import Cloud, Mesh
 from protocol.settings import Device
 
-_KINDS = {Cloud: Kind.CLOUD, Mesh: Kind.MESH, SplatPreview: Kind.PREVIEW}
+_KINDS = {Cameras: Kind.CAMERAS, Cloud: Kind.CLOUD, Mesh: Kind.MESH, SplatPreview: Kind.PREVIEW}
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,14 @@ def _follow_parent() -> None:
 
 
 def _run(folder: Path) -> Iterator[Word]:
-    from backend.pipeline import reconstruct
+    from backend.pipeline import run
 
     yield Progress(Stage.PREPARE, 0.0)  # from here on, a crash counts against the job
     try:
-        job = decode(read_job(folder), Job)
-        for event in reconstruct(job.views, job.settings, previews=True):
+        for event in run(decode(read_job(folder), Work), previews=True):
             if isinstance(event, Progress | Notice):
                 yield event
-            elif isinstance(event, Result):
+            elif isinstance(event, Result | MeshResult):
                 write_result(folder, encode(event))
             else:
                 data = encode(event)

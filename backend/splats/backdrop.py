@@ -11,7 +11,7 @@ from backend.splats.discs import discs
 from backend.splats.gaussians import Gaussians
 from backend.views.images import size_within
 from backend.views.pictures import is_cut_out, resized
-from protocol.scene import View
+from backend.views.view import View
 
 _CELLS = 3000
 """Splats to the area of a frame."""

@@ -24,7 +24,9 @@ def build_mesh(maps: list[DepthMap], frame: SceneFrame, voxel_pixels: float) -> 
     positions, faces = _without_crumbs(*contour(fuse(maps, voxel_pixels, MAX_BLOCKS)))
     if not len(faces):
         raise FewviewError("The views agree on too little surface.")
-    return Mesh(frame.origin, positions * np.float32(frame.unit), _colours(positions, maps), faces)
+    return Mesh(
+        frame.origin, positions * np.float32(frame.unit), _colours(positions, maps), faces, np.ones(len(positions), "f")
+    )
 
 
 def _without_crumbs(positions: Floats, faces: Ints) -> tuple[Floats, Ints]:

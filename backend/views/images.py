@@ -1,12 +1,15 @@
 """Decodes and shrinks images."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageChops, ImageOps
 
+from backend.views.view import View
 from protocol.arrays import Bytes
 from protocol.errors import FewviewError
+from protocol.scene import Photo
 
 MAX_PHOTO_PIXELS = 260_000_000
 Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below a 200 MP phone photo; ours is checked before decoding
@@ -22,22 +25,50 @@ def resize(rgba: Bytes, size: tuple[int, int]) -> Bytes:
     return np.asarray(Image.fromarray(rgba).resize(size, Image.Resampling.BICUBIC))
 
 
-def read_image(
-    path: Path, mask: Path | None, expected: tuple[int, int] | None, pixels: float
+def decode_photo(photo: Photo, pixels: float) -> View:
+    """With an image of at most `pixels`, and a camera of the file's full size."""
+    camera = photo.camera
+    if not camera:
+        raise FewviewError(f"{photo.name} has no camera.")
+    rgba, size = _read(photo.name, photo.file, photo.mask, (camera.width, camera.height), pixels)
+    # A shrunk copy is fine, to within the rounding of its sides.
+    if abs(size[0] * camera.height - size[1] * camera.width) > camera.width + camera.height:
+        raise FewviewError(
+            f"The camera of {photo.name} describes a {camera.width}x{camera.height} image, but the file is "
+            f"{size[0]}x{size[1]}. Use the image that the camera was found for, uncropped and unrotated."
+        )
+    return View(photo.name, camera.resized(*size), rgba, photo.depth)
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise FewviewError(f"The image {path} is missing. Restore it, or remove its frame.") from None
+
+
+def stored_size(name: str, file: bytes) -> tuple[int, int]:
+    return _decode(name, file, None, 1)[1]
+
+
+def _read(
+    name: str, file: bytes, mask: bytes | None, expected: tuple[int, int], pixels: float
 ) -> tuple[Bytes, tuple[int, int]]:
     """RGBA of at most `pixels`, and the file's full size. A mask's dark parts become transparent."""
-    image, full_size = _decode(path, expected, pixels)
+    image, full_size = _decode(name, file, expected, pixels)
     if mask:
-        kept = _decode(mask, expected, pixels)[0].convert("L").resize(image.size)
+        kept = _decode(f"the mask of {name}", mask, expected, pixels)[0].convert("L").resize(image.size)
         if kept.getextrema()[1] == 1:  # saved as 0 and 1
             kept = kept.point(lambda value: 255 * value)
         image.putalpha(ImageChops.multiply(image.getchannel("A"), kept))
     return np.asarray(image), full_size
 
 
-def _decode(path: Path, expected: tuple[int, int] | None, pixels: float) -> tuple[Image.Image, tuple[int, int]]:
+def _decode(
+    path: str, data: bytes, expected: tuple[int, int] | None, pixels: float
+) -> tuple[Image.Image, tuple[int, int]]:
     try:
-        with Image.open(path) as file:
+        with Image.open(io.BytesIO(data)) as file:
             width, height = file.size
             if width * height > MAX_PHOTO_PIXELS:
                 raise FewviewError(f"{path} is {width}x{height}. The limit is {MAX_PHOTO_PIXELS // 10**6} megapixels.")
@@ -52,7 +83,5 @@ def _decode(path: Path, expected: tuple[int, int] | None, pixels: float) -> tupl
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             size = size_within(width, height, pixels)
             return image.convert("RGBA").resize(size, Image.Resampling.BICUBIC), (width, height)
-    except FileNotFoundError:
-        raise FewviewError(f"The image {path} is missing. Restore it, or remove its frame.") from None
     except (OSError, ValueError, SyntaxError) as error:
         raise FewviewError(f"The image {path} cannot be read: {error}.") from None

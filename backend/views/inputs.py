@@ -4,7 +4,7 @@ from pathlib import Path
 
 from backend.views.transforms import read_transforms
 from protocol.errors import FewviewError
-from protocol.scene import View
+from protocol.scene import Photo
 
 _CAMERA_FILES = ("transforms_train.json", "transforms.json")
 
@@ -14,13 +14,13 @@ def camera_file(path: Path) -> Path | None:
     return next((each for each in candidates if each.suffix.lower() == ".json" and each.is_file()), None)
 
 
-def read_inputs(paths: list[Path], pixels: float) -> list[View]:
-    """The views of one posed set, with images of at most `pixels`."""
+def read_inputs(paths: list[Path]) -> list[Photo]:
+    """The views of one posed set."""
     for path in paths:
         if not path.exists():
             raise FewviewError(f"{path} does not exist.")
     if len(paths) == 1 and (cameras := camera_file(paths[0])):
-        return read_transforms(cameras, pixels)
+        return read_transforms(cameras)
     raise FewviewError(
         f"No cameras were found in {', '.join(map(str, paths))}. "
         f"Give one folder that holds {' or '.join(_CAMERA_FILES)}, or that file itself."

@@ -7,20 +7,21 @@ import numpy as np
 
 from backend.cameras.frame import SceneFrame
 from backend.views.images import resize, size_within
+from backend.views.view import View
 from protocol.camera import Camera, Lens
 from protocol.errors import FewviewError
-from protocol.scene import View
 
 
 def working_view(view: View, frame: SceneFrame, pixels: float) -> View:
     """A view whose camera is an ideal pinhole with exactly the image's size."""
     height, width, _ = view.rgba.shape
-    view = resized(replace(view, camera=frame.adopt(view.camera)), size_within(width, height, pixels))
+    depth = None if view.depth is None else view.depth / np.float32(frame.unit)
+    view = resized(replace(view, camera=frame.adopt(view.camera), depth=depth), size_within(width, height, pixels))
     return view if view.camera.lens == Lens() else _undistorted(view)
 
 
 def resized(view: View, size: tuple[int, int]) -> View:
-    return View(view.name, view.camera.resized(*size), resize(view.rgba, size))
+    return replace(view, camera=view.camera.resized(*size), rgba=resize(view.rgba, size))
 
 
 def is_cut_out(view: View) -> bool:

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from backend.cameras.checks import check_count
-from backend.views.images import read_image
+from backend.views.images import read_file, stored_size
 from protocol.camera import FLIP_Y_AND_Z, Camera, Lens
 from protocol.errors import FewviewError
-from protocol.scene import View
+from protocol.scene import Photo
 
 MAX_FILE_BYTES = 64 * 2**20
 _PINHOLE_MODELS = {"PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV"}
 
 
-def read_transforms(path: Path, pixels: float) -> list[View]:
-    """Every frame of the file, with its image shrunk to at most `pixels`."""
+def read_transforms(path: Path) -> list[Photo]:
+    """Every frame of the file."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise FewviewError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, the limit for a camera file.")
@@ -32,27 +32,21 @@ def read_transforms(path: Path, pixels: float) -> list[View]:
         raise FewviewError(f'{path} has no "frames" list, with one object for each view.')
     check_count(len(frames))
     return [
-        _read_frame(ChainMap(frame, document), path.parent, f"Frame {number} of {path}", pixels)
+        _read_frame(ChainMap(frame, document), path.parent, f"Frame {number} of {path}")
         for number, frame in enumerate(frames, 1)
     ]
 
 
-def _read_frame(frame: Mapping[str, Any], folder: Path, where: str, pixels: float) -> View:
+def _read_frame(frame: Mapping[str, Any], folder: Path, where: str) -> Photo:
     name = _path(frame, "file_path", where)
     where = f"{where} ({name})"
     if not (folder / name).is_file() and (folder / f"{name}.png").is_file():  # as NeRF's synthetic sets name them
         name += ".png"
     world_from_camera = _matrix(frame, where) @ FLIP_Y_AND_Z
     stated = round(_number(frame, "w", where, 0)), round(_number(frame, "h", where, 0))
-    mask = folder / _path(frame, "mask_path", where) if frame.get("mask_path") else None
-    rgba, size = read_image(folder / name, mask, stated if min(stated) > 0 else None, pixels)
-    width, height = stated if min(stated) > 0 else size
-    # A shrunk copy is fine, to within the rounding of its sides.
-    if abs(size[0] * height - size[1] * width) > width + height:
-        raise FewviewError(
-            f"{where} describes a {width}x{height} image, but the file is {size[0]}x{size[1]}. "
-            "Use the image that the camera was found for, uncropped and unrotated."
-        )
+    file = read_file(folder / name)
+    mask = read_file(folder / _path(frame, "mask_path", where)) if frame.get("mask_path") else None
+    width, height = stated if min(stated) > 0 else stored_size(name, file)
 
     if frame.get("fl_x") is None and frame.get("camera_angle_x"):
         fx = width / 2 / math.tan(_number(frame, "camera_angle_x", where) / 2)
@@ -60,9 +54,7 @@ def _read_frame(frame: Mapping[str, Any], folder: Path, where: str, pixels: floa
         fx = _number(frame, "fl_x", where)
     fy = _number(frame, "fl_y", where, fx)
     cx, cy = _number(frame, "cx", where, width / 2), _number(frame, "cy", where, height / 2)
-    return View(
-        name, Camera(width, height, fx, fy, cx, cy, world_from_camera, _lens(frame, where)).resized(*size), rgba
-    )
+    return Photo(name, file, Camera(width, height, fx, fy, cx, cy, world_from_camera, _lens(frame, where)), mask)
 
 
 def _path(frame: Mapping[str, Any], key: str, where: str) -> str:

@@ -13,8 +13,8 @@ from backend.depth.maps import DepthMap
 from backend.depth.stereo import estimate_depths
 from backend.kernels import threads
 from backend.splats.discs import discs
+from backend.views.view import View
 from protocol.client import wait
-from protocol.scene import View
 from tests.scenes import ROOM, views_of
 
 

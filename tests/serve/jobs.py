@@ -6,11 +6,12 @@ import numpy as np
 import psutil
 
 from protocol.client import Client, wait
+from protocol.codec import encode
 from protocol.connection import Connection
 from protocol.events import Progress, Stage
-from protocol.messages import new_job_id
+from protocol.messages import Job, new_job_id
 from protocol.settings import Quality
-from tests.scenes import DRAFT, ROOM, result_of, views_of
+from tests.scenes import DRAFT, ROOM, photos_of, result_of, views_of
 
 LONG = replace(DRAFT, quality=Quality.HIGH)
 
@@ -21,7 +22,7 @@ def connect(server, **options):
 
 def submit(client, settings=DRAFT, views=None):
     job = new_job_id()
-    wait(client.submit(job, views or views_of(ROOM), settings, "a room"))
+    wait(client.submit(job, Job(photos_of(views or views_of(ROOM)), settings), "a room"))
     return job
 
 
@@ -35,7 +36,7 @@ def until(events, stage):
 def assert_whole(events):
     *_, result = events
     np.testing.assert_equal(vars(result.splats), vars(result_of(ROOM).splats))
-    np.testing.assert_equal(vars(result.mesh), vars(result_of(ROOM).mesh))
+    assert encode(result.mesh) == encode(result_of(ROOM).mesh)
 
 
 def states(client):

@@ -13,7 +13,7 @@ from protocol.errors import FewviewError
 from protocol.events import Event
 from protocol.messages import Job
 from protocol.preview import SplatPreview
-from protocol.scene import Cloud
+from protocol.scene import Cloud, Photo
 from tests.scenes import DRAFT, result_of, views_of
 
 CLOUD = Cloud(np.zeros(3), np.ones((2, 3), "f"), np.ones((2, 3), "f"), np.ones((2, 3), "u1"))
@@ -46,7 +46,9 @@ def test_what_does_not_fit_the_annotations_is_refused(change):
 
 def test_corrupt_bytes_raise_nothing_but_our_error():
     random = np.random.default_rng(0)
-    data = encode(Job([replace(view, rgba=view.rgba[:2, :2]) for view in views_of()], DRAFT))
+    data = encode(
+        Job([Photo(view.name, b"PNG", view.camera, depth=np.ones((2, 3), "f")) for view in views_of()], DRAFT)
+    )
     survivors = 0
     for _ in range(3000):
         spoilt = bytearray(data)

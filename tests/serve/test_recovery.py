@@ -14,8 +14,8 @@ from protocol import client as client_module
 from protocol.client import JobFailedError, wait
 from protocol.errors import FewviewError
 from protocol.events import Notice, Stage
-from protocol.messages import new_job_id
-from tests.scenes import DRAFT, ROOM, views_of
+from protocol.messages import Job, new_job_id
+from tests.scenes import DRAFT, ROOM, photos_of, views_of
 from tests.serve.jobs import LONG, assert_whole, connect, states, submit, until, worker_of
 from tests.servers import ROOT, running_server
 
@@ -62,7 +62,7 @@ def test_server_killed_mid_job_or_mid_download(server, client, stage):
 def test_server_killed_mid_upload(server, client, monkeypatch):
     monkeypatch.setattr(client_module, "CHUNK_BYTES", 10_000)
     job = new_job_id()
-    upload = client.submit(job, views_of(ROOM), DRAFT)
+    upload = client.submit(job, Job(photos_of(views_of(ROOM)), DRAFT))
     while not any(path.stat().st_size for path in server.folder.rglob(f"{job}/job.part")):
         next(upload)
     server.kill()
@@ -102,7 +102,7 @@ from tests.serve.jobs import *
 text, job, stage = sys.argv[1:]
 client.CHUNK_BYTES = 10_000
 with Client(Connection.parse(text)) as doomed:
-    upload = doomed.submit(job, views_of(ROOM), DRAFT)
+    upload = doomed.submit(job, Job(photos_of(views_of(ROOM)), DRAFT))
     if stage == "upload":
         while job not in states(doomed):
             next(upload)
@@ -120,7 +120,7 @@ def test_client_killed(server, client, stage):
     assert dying.returncode == -signal.SIGKILL
     if stage == "upload":  # never accepted, but another client can finish it
         assert states(client)[job] == "uploading"
-        wait(client.submit(job, views_of(ROOM), DRAFT))
+        wait(client.submit(job, Job(photos_of(views_of(ROOM)), DRAFT)))
     assert_whole(client.follow(job))
 
 

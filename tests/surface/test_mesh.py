@@ -12,7 +12,7 @@ from backend.surface.contour import contour
 from backend.surface.mesh import build_mesh
 from backend.surface.space import Space
 from backend.surface.volume import fuse
-from protocol.scene import View
+from backend.views.view import View
 from tests.scenes import ROOM, distance_to
 
 BALL = (Ball((0.1, -0.2, 0.3), 0.8, (1, 1, 1)),)

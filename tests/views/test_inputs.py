@@ -13,9 +13,9 @@ from backend.cameras.frame import SceneFrame
 from backend.views import images
 from backend.views.inputs import read_inputs
 from backend.views.pictures import working_view
+from backend.views.view import View
 from protocol.camera import Camera, Lens
 from protocol.errors import FewviewError
-from protocol.scene import View
 
 MATRIX = [[1, 0, 0, 1], [0, 0, -1, 2], [0, 1, 0, 3], [0, 0, 0, 1]]
 """Blender's camera at (1, 2, 3), looking along +Y with +Z up."""
@@ -32,7 +32,7 @@ def read(tmp_path):
         frames = [frame | (first or {}), frame | {"transform_matrix": np.eye(4).tolist()}]
         document = {"w": 64, "h": 48, "fl_x": 50, "fl_y": 60, "cx": 30, "cy": 20, "frames": frames} | (top or {})
         (tmp_path / "transforms.json").write_text(json.dumps(document, ensure_ascii=False), encoding)
-        return checked(read_inputs([tmp_path], pixels))[0]
+        return checked([images.decode_photo(photo, pixels) for photo in read_inputs([tmp_path])])[0]
 
     return read
 
@@ -103,7 +103,7 @@ def test_training_frames_come_first(read, tmp_path):
     read()
     (tmp_path / "transforms.json").rename(tmp_path / "transforms_train.json")
     (tmp_path / "transforms.json").write_text("not this one")
-    assert len(read_inputs([tmp_path], 1e6)) == 2
+    assert len(read_inputs([tmp_path])) == 2
 
 
 @pytest.mark.parametrize(("mode", "name"), [("L", "a.png"), ("P", "a.png"), ("CMYK", "a.tif"), ("I;16", "a.png")])
