@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from backend.views.inputs import camera_file
+from backend.views.inputs import is_capture
 from protocol.errors import FewviewError
 
 
@@ -18,7 +18,7 @@ def find_captures(paths: list[Path], out: Path) -> list[Capture]:
     """Each path is a capture, or a folder of them. Results are named after their captures."""
     sources: list[Path] = []
     for path in paths:
-        inside = [] if camera_file(path) or not path.is_dir() else sorted(path.iterdir())
+        inside = [] if not path.is_dir() or is_capture(path) else sorted(path.iterdir())
         folders = [each for each in inside if each.is_dir() and not each.name.startswith(".")]
         sources += [each for each in folders if each.resolve() != out.resolve()] or [path]
     sources = list({source.resolve(): source for source in sources}.values())

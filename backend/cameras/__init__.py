@@ -1,1 +1,1 @@
-"""Checks on the given cameras, their geometry in pairs, and the normalised frame that later stages work in."""
+"""Finds cameras from photos, checks given ones, and defines the normalised frame that later stages work in."""

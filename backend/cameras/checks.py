@@ -4,10 +4,13 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from backend.views.view import View
+from protocol.camera import Camera
 from protocol.errors import FewviewError
 
+MAX_PHOTOS = 300
+"""That a job may choose from."""
 MAX_VIEWS = 100
+"""That it may use."""
 MIN_SIDE = 32
 MAX_ASPECT = 8
 
@@ -16,30 +19,29 @@ def check_count(count: int) -> None:
     if count < 2:
         found = "is only one view" if count else "are no views"
         raise FewviewError(f"There {found}. Depth needs at least two views of the subject from different places.")
-    if count > MAX_VIEWS:
-        raise FewviewError(f"There are {count} views, and the limit is {MAX_VIEWS}. Choose a few well-spread ones.")
+    if count > MAX_PHOTOS:
+        raise FewviewError(f"There are {count} views, and the limit is {MAX_PHOTOS}. Choose a few well-spread ones.")
 
 
-def checked(views: list[View]) -> list[View]:
-    """The views, with any uniform scale and rounding taken out of their cameras' rotations."""
-    check_count(len(views))
-    views = [_checked(view) for view in views]
-    centres = np.array([view.camera.centre for view in views])
+def check_apart(cameras: list[Camera]) -> None:
+    centres = np.array([camera.centre for camera in cameras])
     if np.ptp(centres, axis=0).max() <= 1e-12 * np.abs(centres).max():
         raise FewviewError("All cameras are in the same place, so there is no depth to see. Move between views.")
-    return views
 
 
-def _checked(view: View) -> View:
-    camera, subject = view.camera, f"The camera of {view.name}"
-    matrix = camera.world_from_camera
+def check_shape(name: str, width: int, height: int) -> None:
+    if min(width, height) < max(MIN_SIDE, max(width, height) / MAX_ASPECT):
+        raise FewviewError(
+            f"{name} is {width}x{height}. Each side needs {MIN_SIDE} pixels and 1/{MAX_ASPECT} of the other."
+        )
+
+
+def rigid(name: str, camera: Camera) -> Camera:
+    """The camera, with any uniform scale and rounding taken out of its rotation."""
+    subject, matrix = f"The camera of {name}", camera.world_from_camera
     if not np.isfinite([*matrix.flat, camera.fx, camera.fy, camera.cx, camera.cy, *astuple(camera.lens)]).all():
         raise FewviewError(f"{subject} has a number that is not finite.")
-    for width, height in ((camera.width, camera.height), view.rgba.shape[1::-1]):
-        if min(width, height) < max(MIN_SIDE, max(width, height) / MAX_ASPECT):
-            raise FewviewError(
-                f"{view.name} is {width}x{height}. Each side needs {MIN_SIDE} pixels and 1/{MAX_ASPECT} of the other."
-            )
+    check_shape(name, camera.width, camera.height)
     if not (0.02 < camera.fx / camera.width < 1000 and 0.02 < camera.fy / camera.height < 1000):
         raise FewviewError(
             f"{subject} is singular or not in pixels: its focal length is {camera.fx:g} by {camera.fy:g} "
@@ -57,6 +59,6 @@ def _checked(view: View) -> View:
         raise FewviewError(f"{subject} is stretched or sheared. Its matrix must be a rotation and a position.")
     if np.linalg.det(left @ right) < 0:
         raise FewviewError(f"{subject} is mirrored. Its matrix must be a rotation and a position.")
-    rigid = np.eye(4)
-    rigid[:3, :3], rigid[:3, 3] = left @ right, camera.centre
-    return replace(view, camera=replace(camera, world_from_camera=rigid))
+    cleaned = np.eye(4)
+    cleaned[:3, :3], cleaned[:3, 3] = left @ right, camera.centre
+    return replace(camera, world_from_camera=cleaned)

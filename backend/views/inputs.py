@@ -1,27 +1,149 @@
 """Decides what the paths on a command line are, and reads them."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
-from backend.views.transforms import read_transforms
+import numpy as np
+
+from backend.cameras.checks import MAX_PHOTOS, MAX_VIEWS, check_count
+from backend.files.records import read_report
+from backend.views.files import MAX_PHOTO_BYTES, SUFFIXES, checked_size, stored_size
+from backend.views.formats.arrays import read_idr, read_llff
+from backend.views.formats.colmap import read_colmap
+from backend.views.formats.transforms import read_transforms
+from backend.views.shots import Shot, images_in, is_clutter, mask_of, natural_order, without_masks
 from protocol.errors import FewviewError
+from protocol.messages import MAX_JOB_BYTES
 from protocol.scene import Photo
 
-_CAMERA_FILES = ("transforms_train.json", "transforms.json")
+T = TypeVar("T")
+MAX_TOTAL_BYTES = 8 * 2**30
+_VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm"}
+_RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".exr"}
+_COLMAP_FILES = [
+    f"{folder}/cameras.{kind}"
+    for folder in ("sparse/0", "sparse", "colmap/sparse/0", "0", ".")
+    for kind in ("bin", "txt")
+]
+_CAMERA_FILES = (
+    "transforms_train.json",
+    "transforms.json",
+    *_COLMAP_FILES,
+    "poses_bounds.npy",
+    "cameras.npz",
+    "cameras_sphere.npz",
+)
+_READERS: dict[str, Callable[[Path], list[Shot]]] = {
+    ".json": read_transforms,
+    ".bin": read_colmap,
+    ".txt": read_colmap,
+    ".npy": read_llff,
+    ".npz": read_idr,
+}
 
 
-def camera_file(path: Path) -> Path | None:
-    candidates = path, *(path / name for name in _CAMERA_FILES)
-    return next((each for each in candidates if each.suffix.lower() == ".json" and each.is_file()), None)
+def is_capture(folder: Path) -> bool:
+    """Whether the folder is one subject's photos or posed set, and not a folder of such folders."""
+    return bool(_camera_file(folder)) or len(_photos_in(folder)) > 1
 
 
 def read_inputs(paths: list[Path]) -> list[Photo]:
-    """The views of one posed set."""
+    """Photos, folders of them and videos, and at most one posed set."""
+    try:
+        return _read(paths)
+    except OSError as error:
+        raise FewviewError(f"{error.filename or paths[0]} cannot be read: {error.strerror or error}.") from None
+
+
+def _read(paths: list[Path]) -> list[Photo]:
     for path in paths:
         if not path.exists():
             raise FewviewError(f"{path} does not exist.")
-    if len(paths) == 1 and (cameras := camera_file(paths[0])):
-        return read_transforms(cameras)
-    raise FewviewError(
-        f"No cameras were found in {', '.join(map(str, paths))}. "
-        f"Give one folder that holds {' or '.join(_CAMERA_FILES)}, or that file itself."
-    )
+    sets = {path: file for path in paths if (file := _camera_file(path))}
+    if len(sets) > 1:
+        raise FewviewError(
+            f"{' and '.join(map(str, sets))} each have cameras, in frames of their own. Give one of them."
+        )
+    posed = [shot for file in sets.values() for shot in _READERS[file.suffix.lower()](file)]
+    known = {shot.path.resolve() for shot in posed}
+    loose = {file.resolve(): file.absolute() for path in paths if path not in sets for file in _files_of(path)}
+    files = without_masks([file for resolved, file in loose.items() if resolved not in known])
+    names = dict(zip(files, _names(files, {shot.name for shot in posed}), strict=True))
+    videos = [file for file in files if file.suffix.lower() in _VIDEO_SUFFIXES]
+    shots = _within_limits(posed, [Shot(names[file], file) for file in files if file not in videos])
+    photos = [_photo(shot) for shot in shots]
+    for file in videos:
+        from backend.views.video import read_video  # OpenCV is slow to import
+
+        photos += _spread(read_video(file, _text(names[file])), max((MAX_PHOTOS - len(shots)) // len(videos), 1))
+    check_count(len(photos))
+    return photos
+
+
+def _camera_file(path: Path) -> Path | None:
+    if not path.is_dir():
+        is_model = path.suffix.lower() not in (".txt", ".bin") or path.stem in ("cameras", "images", "points3D")
+        return path if path.suffix.lower() in _READERS and is_model else None
+    # A result's transforms.json describes the user's photos, which are elsewhere. Its COLMAP model is whole.
+    names = _COLMAP_FILES if read_report(path / "report.json") else _CAMERA_FILES
+    return next((path / name for name in names if (path / name).is_file()), None)
+
+
+def _photos_in(folder: Path) -> list[Path]:
+    return sorted(images_in(folder) or images_in(folder / "images"), key=natural_order)
+
+
+def _files_of(path: Path) -> list[Path]:
+    """A folder's videos count only if it has no photos to speak of: a phone saves a clip with each live photo."""
+    if path.is_dir() and len(photos := _photos_in(path)) > 1:
+        return photos
+    files = [file for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if not is_clutter(file)]
+    usable = [file for file in files if file.suffix.lower() in SUFFIXES | _VIDEO_SUFFIXES and file.is_file()]
+    if usable or not (files or path.is_dir()):
+        return usable
+    if raw := next((file for file in files if file.suffix.lower() in _RAW_SUFFIXES), None):
+        raise FewviewError(f"{raw} is a raw or linear image. Export the photos as JPEG, PNG or TIFF first.")
+    what = "holds no photos, video or cameras" if path.is_dir() else "is not a photo, a video or a camera file"
+    raise FewviewError(f"{path} {what}. Photos may be JPEG, PNG, TIFF, WebP or HEIC.")
+
+
+def _names(files: list[Path], taken: set[str]) -> list[str]:
+    """With as many folders as it takes to tell them apart."""
+    for depth in range(1, max((len(file.parts) for file in files), default=0) + 1):
+        names = [Path(*file.parts[-depth:]).as_posix() for file in files]
+        if len(set(names) - taken) == len(files):
+            return names
+    return [file.as_posix() for file in files]
+
+
+def _text(name: str) -> str:
+    """A file's name need not be valid Unicode, but a message must be."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _spread(items: list[T], count: int) -> list[T]:
+    return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
+
+
+def _within_limits(posed: list[Shot], loose: list[Shot]) -> list[Shot]:
+    """Of a huge set, every so many: as many as a server takes, but no fewer than a job can use."""
+    for count in range(MAX_PHOTOS, MAX_VIEWS - 1, -20):
+        kept = _spread(posed, max(count - len(loose), count // 2))
+        kept += _spread(loose, count - len(kept))
+        files = [file for shot in kept for file in (shot.path, shot.mask) if file]
+        if (total := sum(checked_size(file, MAX_PHOTO_BYTES) for file in files)) < 0.9 * MAX_JOB_BYTES:
+            break
+    if total > MAX_TOTAL_BYTES:
+        raise FewviewError(
+            f"The photos take {total >> 30} GB, and the limit is {MAX_TOTAL_BYTES >> 30} GB. Give fewer."
+        )
+    for shot in kept:
+        stored_size(shot.path)  # refuses what is too large before anything is read
+    return kept
+
+
+def _photo(shot: Shot) -> Photo:
+    mask = shot.mask or mask_of(shot.path)
+    return Photo(_text(shot.name), shot.path.read_bytes(), shot.camera, mask.read_bytes() if mask else None)

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from backend.cameras.checks import checked
-from backend.cameras.frame import SceneFrame
-from backend.views import images
+from backend.cameras.checks import rigid
+from backend.views import files, images
 from backend.views.inputs import read_inputs
-from backend.views.pictures import working_view
+from backend.views.pictures import ideal_view
 from backend.views.view import View
 from protocol.camera import Camera, Lens
 from protocol.errors import FewviewError
@@ -32,7 +31,9 @@ def read(tmp_path):
         frames = [frame | (first or {}), frame | {"transform_matrix": np.eye(4).tolist()}]
         document = {"w": 64, "h": 48, "fl_x": 50, "fl_y": 60, "cx": 30, "cy": 20, "frames": frames} | (top or {})
         (tmp_path / "transforms.json").write_text(json.dumps(document, ensure_ascii=False), encoding)
-        return checked([images.decode_photo(photo, pixels) for photo in read_inputs([tmp_path])])[0]
+        photo = read_inputs([tmp_path])[0]
+        camera, image = rigid(photo.name, photo.camera), images.decode(photo, pixels)
+        return View(photo.name, camera.resized(*image.size), image.rgba)
 
     return read
 
@@ -93,7 +94,7 @@ def test_bad_frames_are_named(read, first, message):
         read(first)
 
 
-@pytest.mark.parametrize(("frames", "message"), [([{}], "only one view"), ([{}] * 101, "limit"), (3, "frames")])
+@pytest.mark.parametrize(("frames", "message"), [([], "no views"), (3, "frames")])
 def test_bad_frame_lists(read, frames, message):
     with pytest.raises(FewviewError, match=message):
         read(top={"frames": frames})
@@ -134,7 +135,7 @@ def test_truncated_and_oversized_images_are_refused_by_name(read, tmp_path, monk
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:900])
     with pytest.raises(FewviewError, match=r"cut\.jpg cannot be read"):
         read({"file_path": "cut.jpg"})
-    monkeypatch.setattr(images, "MAX_PHOTO_PIXELS", 1000)
+    monkeypatch.setattr(files, "MAX_PHOTO_PIXELS", 1000)
     with pytest.raises(FewviewError, match=r"cut\.jpg is 64x48"):
         read({"file_path": "cut.jpg"})
 
@@ -148,6 +149,6 @@ def test_distortion_is_undone(lens):
     u, v = 300 * (x * factor + 2 * lens.p1 * x * y) + 190, 300 * (y * factor + lens.p1 * (r2 + 2 * y * y)) + 160
     columns, rows = camera.pixel_centres()
     dot = (255 * np.exp(-((columns - u) ** 2 + (rows - v) ** 2) / 8)).astype(np.uint8)
-    view = working_view(View("", replace(camera, lens=lens), cv2.merge([dot] * 4)), SceneFrame(np.zeros(3), 1), 1e6)
+    view = ideal_view(View("", replace(camera, lens=lens), cv2.merge([dot] * 4)), 1e6)
     found = [np.average(axis, weights=view.rgba[..., 0]) for axis in (columns, rows)]
     assert found == pytest.approx(view.camera.project(np.array([x, y, 1]))[:2], abs=0.15)

@@ -1,4 +1,4 @@
-"""Reads posed views in nerfstudio's transforms layout."""
+"""Reads posed views in the transforms layout of nerfstudio, instant-ngp and NeRF's synthetic sets."""
 
 import json
 import math
@@ -9,44 +9,39 @@ from typing import Any
 
 import numpy as np
 
-from backend.cameras.checks import check_count
-from backend.views.images import read_file, stored_size
+from backend.views.files import MAX_CAMERA_FILE_BYTES, checked_size, stored_size
+from backend.views.shots import Shot
 from protocol.camera import FLIP_Y_AND_Z, Camera, Lens
 from protocol.errors import FewviewError
-from protocol.scene import Photo
 
-MAX_FILE_BYTES = 64 * 2**20
 _PINHOLE_MODELS = {"PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV"}
 
 
-def read_transforms(path: Path) -> list[Photo]:
+def read_transforms(path: Path) -> list[Shot]:
     """Every frame of the file."""
+    checked_size(path, MAX_CAMERA_FILE_BYTES)
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise FewviewError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, the limit for a camera file.")
         document = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise FewviewError(f"{path} is not valid JSON: {error}.") from None
     frames = document.get("frames") if isinstance(document, dict) else None
     if not isinstance(frames, list) or not all(isinstance(frame, dict) for frame in frames):
         raise FewviewError(f'{path} has no "frames" list, with one object for each view.')
-    check_count(len(frames))
     return [
         _read_frame(ChainMap(frame, document), path.parent, f"Frame {number} of {path}")
         for number, frame in enumerate(frames, 1)
     ]
 
 
-def _read_frame(frame: Mapping[str, Any], folder: Path, where: str) -> Photo:
+def _read_frame(frame: Mapping[str, Any], folder: Path, where: str) -> Shot:
     name = _path(frame, "file_path", where)
     where = f"{where} ({name})"
     if not (folder / name).is_file() and (folder / f"{name}.png").is_file():  # as NeRF's synthetic sets name them
         name += ".png"
     world_from_camera = _matrix(frame, where) @ FLIP_Y_AND_Z
     stated = round(_number(frame, "w", where, 0)), round(_number(frame, "h", where, 0))
-    file = read_file(folder / name)
-    mask = read_file(folder / _path(frame, "mask_path", where)) if frame.get("mask_path") else None
-    width, height = stated if min(stated) > 0 else stored_size(name, file)
+    mask = folder / _path(frame, "mask_path", where) if frame.get("mask_path") else None
+    width, height = stated if min(stated) > 0 else stored_size(folder / name)
 
     if frame.get("fl_x") is None and frame.get("camera_angle_x"):
         fx = width / 2 / math.tan(_number(frame, "camera_angle_x", where) / 2)
@@ -54,7 +49,8 @@ def _read_frame(frame: Mapping[str, Any], folder: Path, where: str) -> Photo:
         fx = _number(frame, "fl_x", where)
     fy = _number(frame, "fl_y", where, fx)
     cx, cy = _number(frame, "cx", where, width / 2), _number(frame, "cy", where, height / 2)
-    return Photo(name, file, Camera(width, height, fx, fy, cx, cy, world_from_camera, _lens(frame, where)), mask)
+    camera = Camera(width, height, fx, fy, cx, cy, world_from_camera, _lens(frame, where))
+    return Shot(name, folder / name, camera, mask)
 
 
 def _path(frame: Mapping[str, Any], key: str, where: str) -> str:

@@ -1,0 +1,98 @@
+"""Finds the cameras of photos that have none, trying harder only for those that need it."""
+
+from collections.abc import Generator
+from dataclasses import replace
+
+import numpy as np
+
+from backend.cameras.alignment import onto_earth
+from backend.cameras.frame import SceneFrame
+from backend.cameras.lenses import believed_lenses
+from backend.cameras.linking import Linker
+from backend.cameras.model import Links, Model, Pose
+from backend.cameras.placement import Placement
+from backend.cameras.search import Search
+from backend.cameras.upright import centred, level_rotation
+from backend.views.images import Decoded
+from backend.views.pictures import ideal_view, resized
+from backend.views.view import View
+from protocol.arrays import Doubles
+from protocol.camera import Camera
+from protocol.events import Notice
+from protocol.scene import Photo
+
+_SMALL = 250_000
+"""Images with fewer pixels are enlarged, or a patch would span too much of them."""
+
+
+def find_cameras(photos: list[Photo], images: list[Decoded], seed: int) -> Generator[float | Notice, None, Placement]:
+    """Given cameras stay as they are. Yields the fraction done, and what the user should know."""
+    given = {n: photo.camera.resized(*images[n].size) for n, photo in enumerate(photos) if photo.camera}
+    frame = SceneFrame.around(list(given.values())) if given else SceneFrame(np.zeros(3), 1)
+    frame = replace(frame, unit=frame.unit or 1)
+    views = [_matching_view(photos[n].name, image, given.get(n), frame) for n, image in enumerate(images)]
+    known = {n: Pose(views[n].camera.rotation, views[n].camera.centre) for n in given}
+    linker = Linker([view.rgba for view in views])
+    lenses, lens_of = believed_lenses([view.camera for view in views], images, set(given))
+    search = Search(linker, Model(lenses, lens_of, {}, linker.no_depths()), known, [view.name for view in views], seed)
+    model = yield from search.run()
+
+    placed = sorted({*model.poses, *given})
+    for index in sorted(set(range(len(photos))) - set(placed)):
+        yield Notice(
+            f"{photos[index].name} could not be placed, and was left out. {search.advice(index)}", warning=True
+        )
+    agreeing = model.inliers(model.among_placed(linker.links), 1.0)
+    if not given:
+        model = yield from _stood_up(model, agreeing, linker, images)
+    elif len({tuple(given[n].centre) for n in model.fixed}) < 2:
+        yield Notice(
+            "The photos match only one of the given cameras, so their scale is a guess. Give a second.", warning=True
+        )
+
+    cameras = {n: given.get(n) or _in_world(model.camera(n), frame).resized(*images[n].size) for n in placed}
+    sizes = [view.rgba.shape[1::-1] for view in views]
+    matches = {
+        (placed.index(a), placed.index(b)): (link.source / sizes[a], link.target / sizes[b])
+        for (a, b), link in agreeing.items()
+        if a < b
+    }
+    return Placement(cameras, matches, {"correspondence": search.provider})
+
+
+def _matching_view(name: str, image: Decoded, camera: Camera | None, frame: SceneFrame) -> View:
+    """A photo without a camera gets a stand-in, with the focal length that its tags or experience suggest."""
+    (width, height), focal = image.size, image.tags.focal or 1.1 * max(image.size)
+    camera = frame.adopt(camera) if camera else Camera(width, height, focal, focal, width / 2, height / 2, np.eye(4))
+    view = ideal_view(View(name, camera, image.rgba), np.inf)
+    zoom = min((_SMALL / (width * height)) ** 0.5, 1.5)
+    return resized(view, (round(width * zoom), round(height * zoom))) if zoom > 1.1 else view
+
+
+def _in_world(camera: Camera, frame: SceneFrame) -> Camera:
+    return SceneFrame(-frame.origin / frame.unit, 1 / frame.unit).adopt(camera)
+
+
+def _stood_up(model: Model, agreeing: Links, linker: Linker, images: list[Decoded]) -> Generator[Notice, None, Model]:
+    points, subject = _points(model, agreeing)
+    flights = {view: flight for view in model.poses if (flight := images[view].tags.flight)}
+    if len(flights) >= 2:
+        if earth := onto_earth([model.poses[view] for view in flights], list(flights.values())):
+            yield Notice("The result is in metres, with +X east and +Y north, from the drone's GPS and gimbal.")
+            return centred(earth.rotation, earth.scale, subject).move(model)
+        yield Notice(
+            "The drone's GPS positions are too close or too far off, so the result is not in metres.", warning=True
+        )
+    rotation = level_rotation(model, points, {view: linker.greys[view] for view in sorted(model.poses)})
+    return centred(rotation, None, subject).move(model)
+
+
+def _points(model: Model, agreeing: Links) -> tuple[Doubles, Doubles]:
+    """All that are not far away, and the nearer of those in the middle of the frames."""
+    points, central = [], []
+    for (source, _), link in agreeing.items():
+        depths, size = model.depths[source][link.patches], 2 * model.optics(source).middle
+        middle = (np.abs(link.source / size - 0.5) < 0.35).all(1)
+        points.append(model.points(source, link[depths > np.percentile(depths, 80) / 8]))
+        central.append(model.points(source, link[middle & (depths > np.percentile(depths, 90) / 2)]))
+    return np.concatenate(points), np.concatenate(central if sum(map(len, central)) > 20 else points)
