@@ -78,7 +78,7 @@ def find_patches(grey: Bytes, rgba: Bytes) -> Patches:
     by_y, by_x = (slope[around] / contrast for slope in np.gradient(image))
     slopes = np.stack([by_x, by_y, by_x * _X, by_x * _Y, by_y * _X, by_y * _Y], 1)
     # Changes of brightness and contrast are free, so they say nothing about the warp.
-    slopes -= (slopes @ _WINDOW)[..., None]
+    slopes -= slopes @ _WINDOW[:, None]
     slopes -= (slopes @ (values * _WINDOW)[..., None]) * values[:, None]
     weighted = slopes * _WINDOW
     covariance = np.linalg.inv(weighted @ slopes.transpose(0, 2, 1) + np.diag([2e-3, 2e-3, 0.05, 0.05, 0.05, 0.05]))
