@@ -19,10 +19,13 @@ class Effort:
     steps: int
     """For three views. More views get more."""
     voxel_pixels: float
+    faces: int
+    texture_side: int
+    """The most texels across. A texture is smaller if the photos hold no more detail."""
 
 
 EFFORTS = {
-    Quality.DRAFT: Effort(2_500_000, 2_000_000, 2, 3.0, 150_000, 90, 2.5),
-    Quality.STANDARD: Effort(6_000_000, 13_000_000, 3, 2.0, 300_000, 210, 2.0),
-    Quality.HIGH: Effort(15_000_000, 52_000_000, 5, 1.5, 1_000_000, 600, 1.5),
+    Quality.DRAFT: Effort(2_500_000, 2_000_000, 2, 3.0, 150_000, 90, 2.5, 60_000, 2048),
+    Quality.STANDARD: Effort(6_000_000, 13_000_000, 3, 2.0, 300_000, 210, 2.0, 200_000, 4096),
+    Quality.HIGH: Effort(15_000_000, 52_000_000, 5, 1.5, 1_000_000, 600, 1.5, 600_000, 8192),
 }

@@ -112,7 +112,7 @@ def test_a_job_on_the_gpu_is_as_good():
 
 
 def test_the_splats_survive_a_failed_mesh(monkeypatch):
-    monkeypatch.setattr("backend.surface.stage.build_mesh", lambda *_: bytearray(2**62))
+    monkeypatch.setattr("backend.surface.stage.build_surface", lambda *_: bytearray(2**62))
     result = finish(views_of())
     assert result.mesh is None
     assert "not enough memory" in result.report.warnings[0]

@@ -43,7 +43,7 @@ def _with_one_message(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _command in (
-    *(local.reconstruct, local.demo, local.batch, local.doctor),
+    *(local.reconstruct, local.remesh, local.demo, local.batch, local.doctor),
     *(remote.serve, remote.jobs, remote.fetch, remote.forget),
 ):
     app.command()(_with_one_message(_command))

@@ -3,25 +3,29 @@
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, TaskID, TaskProgressColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 from rich.table import Column, Table
 
+from protocol.errors import FewviewError
 from protocol.events import Event, Notice, Progress, Result, Stage
+
+T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 """Prints text as it is: file names are not markup."""
 
 
-def watch(events: Iterable[Event | None]) -> Result:
-    """Draws a bar for each stage, until the result."""
+def watch(events: Iterable[Event | None], ending: type[T]) -> T:
+    """Draws a bar for each stage, until the event of that type."""
     tasks: dict[Stage, TaskID] = {}
     columns = "{task.description:<22}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Bars(*columns, console=console, disable=not console.is_terminal, refresh_per_second=8) as bars:
         for event in events:
-            if isinstance(event, Result):
+            if isinstance(event, ending):
                 for task in tasks.values():
                     bars.update(task, completed=1)
                 return event
@@ -35,7 +39,7 @@ def watch(events: Iterable[Event | None]) -> Result:
                     if not console.is_terminal:
                         console.print(event.stage.label)
                 bars.update(tasks[event.stage], completed=event.fraction)
-    raise AssertionError("A job ends in a result or an error")
+    raise FewviewError("That job only made a mesh, for Blender. It holds no result to write.")
 
 
 def write_and_tell(out: Path, result: Result, began: float) -> None:

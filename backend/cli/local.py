@@ -7,10 +7,25 @@ from typing import Annotated
 import typer
 
 from backend.cli.display import console, print_table, watch, write_and_tell
-from backend.cli.options import DeviceOption, MethodOption, Out, Published, QualityOption, Seed, Server, ShDegree, Views
+from backend.cli.options import (
+    Closed,
+    Crop,
+    DeviceOption,
+    Faces,
+    MethodOption,
+    Out,
+    Published,
+    QualityOption,
+    Seed,
+    Server,
+    ShDegree,
+    Views,
+    mesh_settings,
+)
 from backend.cli.remote import run_remotely
 from protocol.connection import Connection
 from protocol.errors import FewviewError
+from protocol.events import MeshResult, Result
 from protocol.messages import Job
 from protocol.settings import Settings
 
@@ -26,12 +41,16 @@ def reconstruct(
     sh_degree: ShDegree = Settings.sh_degree,
     views: Views = Settings.views,
     published_schedule: Published = False,
+    faces: Faces = None,
+    crop: Crop = None,
+    closed: Closed = False,
 ) -> None:
     """Turn photos into splats, points and a mesh."""
     from backend.files.folder import check_destination
     from backend.views.inputs import read_inputs
 
-    began, settings = time.perf_counter(), Settings(method, quality, device, seed, sh_degree, views, published_schedule)
+    began, mesh = time.perf_counter(), mesh_settings(faces, crop, closed)
+    settings = Settings(method, quality, device, seed, sh_degree, views, published_schedule, mesh)
     connection = Connection.parse(server) if server else None
     check_destination(out)
     photos = read_inputs(inputs)
@@ -40,7 +59,25 @@ def reconstruct(
     else:
         from backend import pipeline
 
-        write_and_tell(out, watch(pipeline.reconstruct(photos, settings)), began)
+        write_and_tell(out, watch(pipeline.reconstruct(photos, settings), Result), began)
+
+
+def remesh(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A finished result.")],
+    faces: Faces = None,
+    crop: Crop = None,
+    closed: Closed = False,
+) -> None:
+    """Replace a result's mesh with one of other settings, without measuring or fitting again."""
+    from backend.files.folder import check_destination, read_evidence, replace_mesh
+    from backend.surface import stage
+
+    began, wanted = time.perf_counter(), mesh_settings(faces, crop, closed)
+    evidence, quality = read_evidence(folder)
+    check_destination(folder)
+    mesh = watch(stage.remesh(evidence, Settings(quality=quality, mesh=wanted)), MeshResult).mesh
+    replace_mesh(folder, mesh, wanted)
+    console.print(f"Wrote {len(mesh.faces):,} faces to {folder} in {time.perf_counter() - began:.1f} s.")
 
 
 def demo(
@@ -66,6 +103,9 @@ def batch(
     sh_degree: ShDegree = Settings.sh_degree,
     views: Views = Settings.views,
     published_schedule: Published = False,
+    faces: Faces = None,
+    crop: Crop = None,
+    closed: Closed = False,
 ) -> None:
     """Reconstruct many captures, here or on a Dask cluster. Those already finished are skipped."""
     from backend.batch.captures import find_captures
@@ -76,9 +116,9 @@ def batch(
         raise FewviewError(f'Batches need {error.name}, which pip install ".[cluster]" adds.') from None
 
     captures, outcomes = find_captures(inputs, out), {}
-    for outcome in run_batch(
-        captures, Settings(method, quality, device, seed, sh_degree, views, published_schedule), scheduler
-    ):
+    mesh = mesh_settings(faces, crop, closed)
+    settings = Settings(method, quality, device, seed, sh_degree, views, published_schedule, mesh)
+    for outcome in run_batch(captures, settings, scheduler):
         outcomes[outcome.capture] = outcome
         console.print(f"{len(outcomes)} of {len(captures)}: {outcome.capture.out.name} {outcome.ending}")
     rows = [(capture.out.name, outcomes[capture].ending, outcomes[capture].detail) for capture in captures]

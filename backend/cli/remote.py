@@ -14,6 +14,7 @@ from backend.cli.options import Out, Server
 from protocol.client import Client, JobFailedError, wait
 from protocol.connection import Connection
 from protocol.errors import FewviewError
+from protocol.events import Result
 from protocol.messages import Job, new_job_id
 
 _DATA = user_data_path("fewview", appauthor=False)
@@ -54,7 +55,7 @@ def fetch(job: JobId, out: Out, server: Server) -> None:
     began = time.perf_counter()
     check_destination(out)
     with Client(Connection.parse(server)) as client:
-        write_and_tell(out, watch(client.follow(job)), began)
+        write_and_tell(out, watch(client.follow(job), Result), began)
         client.forget_unconfirmed(job)
 
 
@@ -73,7 +74,7 @@ def run_remotely(connection: Connection, work: Job, out: Path, began: float) -> 
         try:
             wait(client.submit(job, work, out.absolute().name))
             console.print(f'The server has job {job}. If this command is cut off, "fewview fetch" gets the result.')
-            result = watch(client.follow(job))
+            result = watch(client.follow(job), Result)
         except (KeyboardInterrupt, JobFailedError):
             client.forget_unconfirmed(job)
             raise

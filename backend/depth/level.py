@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
+import torch
 
-from backend.depth.canvas import SOLID, blank, inside, paint
+from backend.depth.canvas import BORDER, SOLID, blank, inside, paint
 from backend.depth.consistency import carve_rows, count_agreement
 from backend.depth.fill import fill
 from backend.depth.flats import fit_flats
 from backend.depth.maps import DepthMap
-from backend.depth.patchmatch import MISMATCH, VARIANCE, Search, improve_rows
+from backend.depth.patchmatch import MISMATCH, VARIANCE, Search, improve_strips
 from backend.depth.smooth import smooth_rows
-from backend.depth.sources import Sources, describe_sources, pack_texels, typical_parallax
+from backend.depth.sources import Sources, Texels, describe_sources, pack_texels, typical_parallax
+from backend.kernels import gpu
 from backend.kernels.threads import each, spread
 from backend.views.pictures import is_cut_out
 from backend.views.view import View
@@ -63,7 +65,8 @@ class Sheet:
 
 
 class Level:
-    def __init__(self, views: list[View], plans: list[Plan], random: np.random.Generator) -> None:
+    def __init__(self, views: list[View], plans: list[Plan], random: np.random.Generator, device: torch.device) -> None:
+        self._device = device
         self.sheets, self.plans, self._random = each(Sheet.of, views), plans, random
         self.trusted = [np.zeros_like(sheet.solid) for sheet in self.sheets]
         self._texels = pack_texels([sheet.picture for sheet in self.sheets])
@@ -84,12 +87,24 @@ class Level:
 
     def improve(self, guesses: int = 1) -> None:
         """One round of PatchMatch. Once `confirm` has run, planes also respect what other views trust."""
+        on_gpu, there = self._device.type == "cuda", partial(gpu.copied, device=self._device)
+        run, (images, pictures) = gpu.launch if on_gpu else spread, self._constants
+        texels = Texels(images[0], images[1], there(self._texels.anchors))
         for index, (sheet, plan) in enumerate(zip(self.sheets, self.plans, strict=True)):
             camera, sources, seed = sheet.view.camera, self.sources(index), int(self._random.integers(2**31))
             search = Search(self._donors(), guesses, plan.far, plan.near, typical_parallax(sources), camera.focal, seed)
-            arguments = sheet.picture_canvas, sheet.surface_canvas, self._texels, sources, search
+            strips = sheet.surface_canvas.shape[2] - 2 * BORDER if on_gpu else 1
+            surface, *others = there((sheet.surface_canvas, sources, search))
             for parity in (0, 1):
-                spread(improve_rows, (camera.height + 1 - parity) // 2, parity, *arguments)
+                count = (camera.height + 1 - parity) // 2 * strips
+                run(improve_strips, count, parity, strips, pictures[index], surface, texels, *others)
+            if on_gpu:
+                torch.from_numpy(sheet.surface_canvas).copy_(surface)
+
+    @cached_property
+    def _constants(self) -> tuple:
+        """The texels that never change and the pictures, where PatchMatch runs."""
+        return gpu.copied((self._texels[:2], tuple(sheet.picture_canvas for sheet in self.sheets)), self._device)
 
     def _donors(self) -> np.ndarray:
         """One far pixel in each direction, which carries a good plane quickly, then the four next door."""

@@ -1,7 +1,7 @@
 """PatchMatch: each pixel tries its neighbours' planes and random changes to its own, and keeps the cheapest.
 
 After Bleyer et al., "PatchMatch Stereo" (2011), with a smoothness term. Even and odd rows take turns, and a row
-reads only itself and rows of the other kind, so results do not depend on how rows are shared among threads.
+reads only itself and rows of the other kind, so results do not depend on how rows are shared among a CPU's threads.
 """
 
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from backend.kernels.lanes import (
     load,
     magnitude,
     next_random,
+    stack_room,
     store,
     where,
 )
@@ -38,6 +39,7 @@ _TIE_COLOUR = 12.0  # the difference in grey levels that halves the latter
 _EDGE_PIXELS = 4.0  # the gap, in parallax, from which the full price is paid
 _MAX_SLOPE = 12.0  # depth over width, about 85 degrees
 _NUDGES = 3  # random changes to a pixel's own plane, each a quarter of the last
+_WEIGHTS_ROOM, _TIES_ROOM = 2 * len(TAPS) * WIDTH, len(_TIES) * WIDTH
 
 
 class Search(NamedTuple):
@@ -51,22 +53,24 @@ class Search(NamedTuple):
 
 
 @kernel
-def improve_rows(
+def improve_strips(
     first: int,
     last: int,
     parity: int,
+    strips: int,
     picture: Floats,
     surface: Floats,
     texels: Texels,
     sources: Sources,
     search: Search,
 ) -> None:
-    """One round for the rows 2 * first + parity, and so on."""
-    weights, ties = np.empty((len(TAPS), 2, WIDTH), np.float32), np.empty((len(_TIES), WIDTH), np.float32)
-    blocks = (picture.shape[2] - 2 * BORDER) // WIDTH
-    for y in range(2 * first + parity, 2 * last + parity, 2):
+    """One round for the rows of that parity, each cut into `strips`: one on a CPU, and single pixels on a GPU."""
+    weights, ties = stack_room(_WEIGHTS_ROOM), stack_room(_TIES_ROOM)
+    blocks = (picture.shape[2] - 2 * BORDER) // (WIDTH * strips)
+    for strip in range(first, last):
+        y, left = 2 * (strip // strips) + parity, strip % strips * blocks
         for block in range(blocks):
-            x = (block if search.seed & 1 else blocks - 1 - block) * WIDTH
+            x = (left + (block if search.seed & 1 else blocks - 1 - block)) * WIDTH
             at = offset(picture, x, y)
             if any_lane(layer(picture, SOLID, at) > 0.0):
                 mean, variance = weigh_taps(picture, at, weights)
@@ -106,10 +110,14 @@ def _random_plane(plane: Vector, turn: int, state: Lanes, search: Search) -> tup
         inverse_depth = search.far + (search.near - search.far) * a * a
         tilt = inverse_depth * (2.5 / search.focal)
         return state, (inverse_depth, b * magnitude(b) * tilt, c * magnitude(c) * tilt)
-    size = 0.25 ** (turn - search.guesses)
+    size = np.float32(1) / np.float32(1 << turn - search.guesses)
     state, d = next_random(state)
-    a, tilt = 2.0 * a - 1.0, plane[0] * d * (size**0.5 * 1.5 / search.focal)
-    return state, (plane[0] + a * magnitude(a) * (size * 6 / search.parallax), plane[1] + b * tilt, plane[2] + c * tilt)
+    a, tilt = 2.0 * a - 1.0, plane[0] * d * (size * 1.5 / search.focal)
+    return state, (
+        plane[0] + a * magnitude(a) * (size * size * 6 / search.parallax),
+        plane[1] + b * tilt,
+        plane[2] + c * tilt,
+    )
 
 
 @inlined

@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator
 
 import numpy as np
+import torch
 
 from backend.cameras.pairs import baseline
 from backend.depth.level import Level
@@ -16,6 +17,7 @@ from backend.views.view import View
 from protocol.errors import FewviewError
 from protocol.events import Progress, Stage
 
+_CPU = torch.device("cpu")
 _SURVEY_PIXELS = 12_000
 """Of each view's opaque part."""
 _MIN_PARALLAX = 2.0
@@ -23,12 +25,12 @@ _MIN_PARALLAX = 2.0
 
 
 def estimate_depths(
-    views: list[View], rounds: int, seed: int
+    views: list[View], rounds: int, seed: int, device: torch.device = _CPU
 ) -> Generator[Progress, None, tuple[list[DepthMap], list[int]]]:
     """Maps for the views that share a surface with another, and the places of those that do not."""
     random = np.random.default_rng(seed)
     yield Progress(Stage.DEPTH, 0.0)
-    found, kept = _survey_until_shared(views, random)
+    found, kept = _survey_until_shared(views, random, device)
     maps, sizes = found.maps, [view.rgba[..., 0].size for view in kept]
     _check_parallax(found, kept)
 
@@ -36,7 +38,7 @@ def estimate_depths(
     count = max(round(math.log(sum(sizes) / sum(first), 4)), 1)
     for number in range(1, count + 1):
         pixels = [low * (high / low) ** (number / count) + 0.5 for low, high in zip(first, sizes, strict=True)]
-        level = Level(each(_shrunk, kept, pixels), found.plans, random)
+        level = Level(each(_shrunk, kept, pixels), found.plans, random, device)
         level.start_from(maps)
         turns = rounds if number == count else rounds + 2
         for turn in range(turns):
@@ -56,11 +58,13 @@ def _shrunk(view: View, pixels: float) -> View:
     return resized(view, size_within(view.camera.width, view.camera.height, pixels))
 
 
-def _survey_until_shared(views: list[View], random: np.random.Generator) -> tuple[Survey, list[View]]:
+def _survey_until_shared(
+    views: list[View], random: np.random.Generator, device: torch.device
+) -> tuple[Survey, list[View]]:
     """Leaves out views until all that remain share a surface, but first looks closer: fine texture needs pixels."""
     for closer in (1, 3, *[3] * len(views)):
         opaque = [max(float((view.rgba[..., 3] >= 128).mean()), 0.05) for view in views]
-        found = survey(each(_shrunk, views, [closer * _SURVEY_PIXELS / share for share in opaque]), random)
+        found = survey(each(_shrunk, views, [closer * _SURVEY_PIXELS / share for share in opaque]), random, device)
         if not found.lonely:
             return found, views
         if closer > 1:

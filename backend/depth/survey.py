@@ -5,6 +5,7 @@ from itertools import islice
 
 import cv2
 import numpy as np
+import torch
 
 from backend.cameras.pairs import baseline, parallax_cosines, shared_space
 from backend.depth.level import Level, Plan, Sheet
@@ -30,12 +31,12 @@ class Survey:
     maps: list[DepthMap]
 
 
-def survey(views: list[View], random: np.random.Generator) -> Survey:
+def survey(views: list[View], random: np.random.Generator, device: torch.device) -> Survey:
     cameras = [view.camera for view in views]
     plans = [_widest_plan(camera, cameras) for camera in cameras]
     if lonely := [index for index, plan in enumerate(plans) if not plan.neighbours]:
         return Survey(lonely, [], [])
-    level = Level(views, plans, random)
+    level = Level(views, plans, random, device)
     for _ in range(_ROUNDS):
         level.improve(guesses=4)
     for _ in range(2):

@@ -7,25 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
-from backend.files import glb, ply, records
-from protocol.codec import encode
+from backend.files import ply, records, textured
+from protocol.codec import MalformedError, decode, encode
 from protocol.errors import FewviewError
 from protocol.events import Result
-from protocol.settings import Settings
+from protocol.evidence import Evidence
+from protocol.scene import Mesh
+from protocol.settings import MeshSettings, Quality, Settings
 
-FILES = (
-    "splats.ply",
-    "points.ply",
-    "mesh.ply",
-    "mesh.glb",
-    "transforms.json",
-    "preview.png",
-    "evidence.bin",
-    "report.json",
-)
+_MESH_FILES = "mesh.ply", "mesh.glb", "mesh.obj", "mesh.mtl", "mesh.jpg"
+FILES = "splats.ply", "points.ply", *_MESH_FILES, "transforms.json", "preview.png", "evidence.bin", "report.json"
 
 
 def check_destination(folder: Path) -> None:
@@ -55,20 +50,50 @@ def write_result(folder: Path, result: Result) -> None:
             ply.write_splats(staging / "splats.ply", result.splats)
             ply.write_cloud(staging / "points.ply", result.cloud)
             if result.mesh:
-                ply.write_mesh(staging / "mesh.ply", result.mesh)
-                glb.write_glb(staging / "mesh.glb", result.mesh)
+                _write_mesh(staging, result.mesh)
             records.write_transforms(staging / "transforms.json", result.views)
             Image.fromarray(result.preview_rgba).save(staging / "preview.png", compress_level=1)
             (staging / "evidence.bin").write_bytes(encode(result.evidence))
             records.write_report(staging / "report.json", result)
             with _uninterrupted():
-                _swap(staging, folder)
+                _swap(staging, folder, FILES)
 
 
-def _swap(staging: Path, folder: Path) -> None:
+def read_evidence(folder: Path) -> tuple[Evidence, Quality]:
+    """What the result in the folder measured, and at which quality."""
+    quality = Quality(_report(folder)["settings"]["quality"])
+    try:
+        return decode((folder / "evidence.bin").read_bytes(), Evidence), quality
+    except MalformedError:
+        raise FewviewError(f"{folder / 'evidence.bin'} is damaged. Reconstruct again.") from None
+
+
+def replace_mesh(folder: Path, mesh: Mesh, settings: MeshSettings) -> None:
+    with _explained(folder), tempfile.TemporaryDirectory(prefix=".fewview-", dir=folder) as name:
+        _write_mesh(staging := Path(name), mesh)
+        records.write_remeshed_report(staging / "report.json", _report(folder), mesh, settings)
+        with _uninterrupted():
+            _swap(staging, folder, (*_MESH_FILES, "report.json"))
+
+
+def _report(folder: Path) -> dict[str, Any]:
+    if (report := records.read_report(folder / "report.json")) is None:
+        raise FewviewError(f"{folder} holds no result of Fewview.")
+    if report["fewview_format"] > records.FORMAT:
+        raise FewviewError(f"{folder} is from a later release of Fewview. Upgrade to use it.")
+    return report
+
+
+def _write_mesh(folder: Path, mesh: Mesh) -> None:
+    ply.write_mesh(folder / "mesh.ply", mesh)
+    if mesh.texture:
+        textured.write_textured(folder / "mesh.glb", folder / "mesh.obj", mesh, mesh.texture)
+
+
+def _swap(staging: Path, folder: Path, names: tuple[str, ...]) -> None:
     """Moves the old files out and the new ones in, or, if one is locked, puts everything back."""
-    moves = [(folder / name, staging / f"old-{name}") for name in FILES if (folder / name).is_file()]
-    moves += [(staging / name, folder / name) for name in reversed(FILES) if (staging / name).exists()]
+    moves = [(folder / name, staging / f"old-{name}") for name in names if (folder / name).is_file()]
+    moves += [(staging / name, folder / name) for name in reversed(names) if (staging / name).exists()]
     for done, (source, target) in enumerate(moves):
         try:
             source.replace(target)

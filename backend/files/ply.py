@@ -32,7 +32,7 @@ def write_cloud(path: Path, cloud: Cloud) -> None:
 
 
 def write_mesh(path: Path, mesh: Mesh) -> None:
-    vertices = _vertices(mesh, (_RGB, mesh.rgb))
+    vertices = _vertices(mesh, (_RGB, mesh.rgb), (["seen"], mesh.seen[:, None]))
     corners = "vertex_indices", "<i4", 3
     faces = np.empty(len(mesh.faces), [("count", "u1"), corners])
     faces["count"], faces["vertex_indices"] = 3, mesh.faces

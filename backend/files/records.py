@@ -7,6 +7,8 @@ from typing import Any
 
 from protocol.camera import FLIP_Y_AND_Z, Lens
 from protocol.events import PlacedView, Result
+from protocol.scene import Mesh
+from protocol.settings import MeshSettings
 
 FORMAT = 1
 """Of a result folder as a whole. Raise it when a file's meaning changes."""
@@ -25,7 +27,17 @@ def write_report(path: Path, result: Result) -> None:
         "backdrop_splats": int(result.splats.backdrop.sum()),
         "faces": len(result.mesh.faces) if result.mesh else 0,
     }
-    _write(path, {"fewview_format": FORMAT, **asdict(result.report), "counts": counts})
+    report = {"fewview_format": FORMAT, **asdict(result.report), "counts": counts}
+    _write(path, report | {"next_camera": _next_camera(result.mesh)})
+
+
+def write_remeshed_report(path: Path, report: dict[str, Any], mesh: Mesh, settings: MeshSettings) -> None:
+    report["settings"]["mesh"], report["counts"]["faces"] = asdict(settings), len(mesh.faces)
+    _write(path, report | {"next_camera": _next_camera(mesh)})
+
+
+def _next_camera(mesh: Mesh | None) -> dict[str, Any] | None:
+    return _frame(PlacedView("next", mesh.next_camera)) if mesh and mesh.next_camera else None
 
 
 def read_report(path: Path) -> dict[str, Any] | None:

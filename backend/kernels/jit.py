@@ -1,10 +1,14 @@
 """The compiler options and the cache that all kernels share."""
 
 import hashlib
+import os
 from pathlib import Path
 
 from numba import config, njit
 from platformdirs import user_cache_path
+
+FOR_GPU = "FEWVIEW_KERNELS_FOR_GPU" in os.environ
+"""Set in the process that translates kernels for a GPU. See `ptx`."""
 
 
 def _cache_folder() -> Path:
@@ -15,13 +19,13 @@ def _cache_folder() -> Path:
     return Path(config.CACHE_DIR or user_cache_path("fewview", appauthor=False)) / f"kernels-{digest[:16]}"
 
 
-_CACHE = _cache_folder()
-config.CACHE_DIR = str(_CACHE)
+CACHE = _cache_folder()
+config.CACHE_DIR = str(CACHE)
 
 # Every fast-math flag but "nnan" and "ninf": kernels rely on comparisons with NaN being false.
 _OPTIONS = {"fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-kernel = njit(cache=True, nogil=True, **_OPTIONS)
+kernel = njit(cache=not FOR_GPU, _nrt=not FOR_GPU, nogil=True, **_OPTIONS)
 """An entry point, cached on disk. It releases the GIL, so `threads.spread` can run it on every core."""
 
 inlined = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
@@ -30,4 +34,4 @@ inlined = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS
 
 def is_compiled() -> bool:
     """Whether these kernels have run on this machine before."""
-    return any(_CACHE.glob("*/patchmatch.*"))
+    return any(CACHE.glob("*/patchmatch.*"))

@@ -17,9 +17,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from backend.kernels.jit import inlined
+from backend.kernels.jit import FOR_GPU, inlined
 
-WIDTH = 16
+WIDTH = 1 if FOR_GPU else 16
+"""On a GPU each thread is one lane, and the hardware runs them side by side."""
 
 Lanes: TypeAlias = Any
 """For annotations: the type itself exists only inside compiled code."""
@@ -200,6 +201,21 @@ def _lanes_of(array: Any) -> LanesType:
 
 def _address(builder: Any, data: Any, offset: Any, kind: LanesType) -> Any:
     return builder.bitcast(builder.gep(data, [offset]), _VECTORS[kind].as_pointer())
+
+
+@intrinsic(prefer_literal=True)
+def stack_room(_: Any, count: Any) -> tuple:
+    """An array of a constant number of floats, which lasts until the kernel returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, _: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.FloatType(), count.literal_value)
+        room.align = 4 * WIDTH
+        array = context.make_array(signature.return_type)(context, builder)
+        length, step = (context.get_constant(types.intp, size) for size in (count.literal_value, 4))
+        context.populate_array(array, data=room, shape=[length], strides=[step], itemsize=step, meminfo=None)
+        return array._getvalue()
+
+    return types.float32[::1](count), generate
 
 
 @intrinsic

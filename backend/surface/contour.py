@@ -3,6 +3,7 @@
 import numpy as np
 from skimage.measure import marching_cubes
 
+from backend.surface.topology import Surface
 from backend.surface.volume import SIDE, Volume, block_keys
 from protocol.arrays import Floats, Ints
 
@@ -11,8 +12,8 @@ _BATCH = 256
 """Blocks stacked for one call. Few enough that float32 still tells a vertex on an edge from one on a corner."""
 
 
-def contour(volume: Volume) -> tuple[Floats, Ints]:
-    """The vertices, in the scene frame, and the triangles of the surface where the distance is zero."""
+def contour(volume: Volume) -> Surface:
+    """On the grid: where the distance is zero."""
     known = volume.sums[:, 1] > _MIN_WEIGHT
     distances = np.divide(volume.sums[:, 0], volume.sums[:, 1], out=np.full(known.shape, np.nan, "f"), where=known)
     distances = np.copysign(np.maximum(np.abs(distances), 2e-3), distances)  # keeps vertices off the corners
@@ -34,7 +35,7 @@ def contour(volume: Volume) -> tuple[Floats, Ints]:
     positions = np.concatenate(cells)
     edges = block_keys(np.floor(positions) + np.ceil(positions))
     _, kept, welded = np.unique(edges, return_index=True, return_inverse=True)
-    return volume.space.to_scene(positions[kept]).astype(np.float32), welded[np.concatenate(faces)].astype(np.int32)
+    return Surface(positions[kept].astype(np.float32), welded[np.concatenate(faces)].astype(np.int32))
 
 
 def _with_overlap(blocks: Ints, keys: np.ndarray, distances: Floats) -> Floats:

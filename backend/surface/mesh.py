@@ -1,59 +1,72 @@
-"""One coloured mesh from the depth maps."""
+"""One clean surface from the depth maps."""
 
-import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from backend.cameras.frame import SceneFrame
 from backend.depth.maps import DepthMap
 from backend.kernels.threads import each
+from backend.surface.close import close
 from backend.surface.contour import contour
+from backend.surface.crop import Box
+from backend.surface.mend import mend, without_crumbs
+from backend.surface.simplify import simplify
+from backend.surface.topology import Surface, lengths, unit, unpinched
 from backend.surface.volume import fuse
-from protocol.arrays import Bytes, Floats, Ints
+from protocol.arrays import Bools, Floats
 from protocol.errors import FewviewError
-from protocol.scene import Mesh
 
-MAX_BLOCKS = 30_000
-"""Bounds the volume at about 250 MB, whatever the scene."""
-_MIN_PIECE = 200
-"""Loose pieces with fewer faces are noise."""
+MAX_BLOCKS = 40_000
+"""Bounds the volume at about 300 MB, whatever the scene."""
+_MIN_FACING = 0.05
 
 
-def build_mesh(maps: list[DepthMap], frame: SceneFrame, voxel_pixels: float) -> Mesh:
-    positions, faces = _without_crumbs(*contour(fuse(maps, voxel_pixels, MAX_BLOCKS)))
-    if not len(faces):
-        raise FewviewError("The views agree on too little surface.")
-    return Mesh(
-        frame.origin, positions * np.float32(frame.unit), _colours(positions, maps), faces, np.ones(len(positions), "f")
-    )
+def build_surface(maps: list[DepthMap], voxel_pixels: float, faces: int, box: Box | None, closed: bool) -> Surface:
+    """In the scene frame. The work is done on the volume's grid, where detail and noise are alike everywhere."""
+    volume = fuse(maps, voxel_pixels, MAX_BLOCKS, box)
+    space, surface = volume.space, contour(volume)
+
+    def in_scene(shape: Surface) -> Surface:
+        return Surface(space.to_scene(shape.positions), shape.faces)
+
+    def on_grid(shape: Surface) -> Surface:
+        return Surface(space.to_grid(shape.positions), shape.faces)
+
+    surface = surface.with_faces(_facing_a_view(in_scene(surface), maps)[surface.faces].any(1))
+    surface = mend(surface, lambda cells: _seen_through(space.to_scene(cells), maps))
+    if box:
+        surface = on_grid(unpinched(box.cut(in_scene(surface))))
+    if not len(surface.faces):
+        raise FewviewError("The crop box holds no surface." if box else "The views agree on too little surface.")
+    if closed:
+        surface = on_grid(close(in_scene(surface), box, space.voxel))
+        surface = without_crumbs(surface, len(surface.faces) / 100)
+    return in_scene(_within(surface, faces))
 
 
-def _without_crumbs(positions: Floats, faces: Ints) -> tuple[Floats, Ints]:
-    links = faces[:, :2].ravel(), faces[:, 1:].ravel()
-    graph = coo_array((np.ones(len(links[0]), bool), links), shape=(len(positions),) * 2)
-    count, piece = connected_components(graph, directed=False)
-    kept = (np.bincount(piece[faces[:, 0]], minlength=count) >= _MIN_PIECE)[piece]
-    return positions[kept], (np.cumsum(kept, dtype=np.int32) - 1)[faces[kept[faces[:, 0]]]]
+def _within(surface: Surface, budget: int) -> Surface:
+    """Small pieces go first if there are too many for the budget."""
+    surface = simplify(without_crumbs(surface, 6 * len(surface.faces) / budget), budget)
+    if len(surface.faces) > budget:  # each handle and each hole needs some faces
+        surface = unpinched(surface.with_faces(np.argsort(np.argsort(-lengths(surface.areas()))) < budget))
+    return surface
 
 
-def _colours(positions: Floats, maps: list[DepthMap]) -> Bytes:
-    """The mean over the views, each counting by how well its depth agrees, and less towards its frame's edge."""
+def _facing_a_view(surface: Surface, maps: list[DepthMap]) -> Bools:
+    """False for the vertices of the skirts that fusion hangs from silhouettes, along the line of sight."""
+    normals = unit(surface.vertex_areas())
 
-    def weighted(depth_map: DepthMap) -> Floats:
+    def faces(depth_map: DepthMap) -> Bools:
         camera = depth_map.view.camera
-        seen = depth_map.look_up(positions)
-        gap = (seen.depth * depth_map.planes[0, seen.rows, seen.columns] - 1) * (camera.focal / 4)
-        margin = np.minimum(
-            np.minimum(seen.columns + 1, camera.width - seen.columns),
-            np.minimum(seen.rows + 1, camera.height - seen.rows),
-        )
-        rgba = cv2.GaussianBlur(depth_map.view.rgba, (3, 3), 0.6)[seen.rows, seen.columns].astype(np.float32)
-        weight = seen.framed * (rgba[:, 3] + 1e-3) * np.minimum(margin / 40, 1) / (1 + gap * gap) ** 2
-        rgba[:, 3] = 1
-        return rgba * weight[:, None].astype(np.float32)
+        rays = unit(camera.centre.astype(np.float32) - surface.positions)
+        return camera.frames(*camera.project(surface.positions)) & (np.einsum("ni,ni->n", rays, normals) > _MIN_FACING)
 
-    sums = np.zeros((len(positions), 4), np.float32)
-    for first in range(0, len(maps), 4):  # a few at a time, to bound memory
-        sums += sum(each(weighted, maps[first : first + 4]))
-    return (sums[:, :3] / np.maximum(sums[:, 3:], 1e-30) + 0.5).astype(np.uint8)
+    return np.any(each(faces, maps), 0)
+
+
+def _seen_through(points: Floats, maps: list[DepthMap]) -> Bools:
+    clear = np.zeros(len(points), bool)
+    for depth_map in maps:
+        seen = depth_map.look_up(points)
+        pixels = seen.rows, seen.columns
+        beyond = (1 - seen.depth * depth_map.planes[0][pixels]) * depth_map.view.camera.focal > 20
+        clear |= seen.framed & ((beyond & depth_map.confirmed[pixels]) | ~depth_map.solid[pixels])
+    return clear

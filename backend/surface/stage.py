@@ -1,14 +1,25 @@
 """The surface stage of a job, and meshing again."""
 
 from collections.abc import Generator, Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from backend.cameras.frame import SceneFrame
 from backend.depth.maps import DepthMap
 from backend.failures import explain
+from backend.kernels.threads import each
 from backend.quality import EFFORTS
-from backend.surface.mesh import build_mesh
-from protocol.errors import FewviewError
-from protocol.events import Event, Notice, Progress, Stage
+from backend.surface.colours import neighbour_means, vertex_colours
+from backend.surface.coverage import how_well_seen, next_camera
+from backend.surface.crop import Box
+from backend.surface.evidence import pack, unpack
+from backend.surface.mesh import build_surface
+from backend.surface.sight import sight_of
+from backend.surface.texture.atlas import unwrap
+from backend.surface.texture.bake import bake
+from backend.surface.topology import unit
+from protocol.events import Event, MeshResult, Notice, Progress, Stage
 from protocol.evidence import Evidence, Picture
 from protocol.scene import Mesh
 from protocol.settings import Settings
@@ -18,18 +29,44 @@ def make_surface(
     maps: list[DepthMap], pictures: list[Picture], frame: SceneFrame, settings: Settings
 ) -> Generator[Event, None, tuple[Mesh | None, Evidence]]:
     """The mesh is None if it failed: the splats are worth having without it."""
-    yield Progress(Stage.SURFACE, 0.0)
-    mesh: Mesh | None = None
     try:
-        mesh = build_mesh(maps, frame, EFFORTS[settings.quality].voxel_pixels)
+        yield (mesh := (yield from build_mesh(maps, pictures, frame, settings)))
     except Exception as error:
         yield Notice(f"There is no mesh. {explain(error)}", warning=True)
-    if mesh:
-        yield mesh
+        mesh = None
+    evidence = pack(maps, pictures, frame)
     yield Progress(Stage.SURFACE, 1.0)
-    return mesh, Evidence(pictures, [b"" for _ in maps])
+    return mesh, evidence
 
 
 def remesh(evidence: Evidence, settings: Settings) -> Iterator[Event]:
     """Yields events, of which the last is the MeshResult."""
-    raise FewviewError("This result holds no depth maps.")
+    maps, frame = unpack(evidence)
+    mesh = yield from build_mesh(maps, evidence.pictures, frame, settings)
+    yield Progress(Stage.SURFACE, 1.0)
+    yield MeshResult(mesh)
+
+
+def build_mesh(
+    maps: list[DepthMap], pictures: list[Picture], frame: SceneFrame, settings: Settings
+) -> Generator[Progress, None, Mesh]:
+    yield Progress(Stage.SURFACE, 0.0)
+    effort, wanted = EFFORTS[settings.quality], settings.mesh
+    box = Box.of(wanted.crop, frame) if wanted.crop else None
+    surface = build_surface(maps, effort.voxel_pixels, wanted.faces or effort.faces, box, wanted.closed)
+    yield Progress(Stage.SURFACE, 0.5)
+
+    means, cameras = neighbour_means(surface), [frame.adopt(picture.camera) for picture in pictures]
+    normals = unit(means @ (means @ surface.vertex_areas()))
+    sights = each(lambda depth_map: sight_of(surface, normals, depth_map), maps)
+    colours, seen = vertex_colours(sights, means), how_well_seen(sights)
+    if suggestion := next_camera(surface, seen, cameras):
+        matrix = suggestion.world_from_camera.copy()
+        matrix[:3, 3] = frame.origin + frame.unit * suggestion.centre
+        suggestion = replace(suggestion, world_from_camera=matrix)
+    atlas = unwrap(surface, normals, cameras, effort.texture_side)
+    yield Progress(Stage.SURFACE, 0.8)
+
+    texture = bake(surface, atlas, list(zip(cameras, pictures, sights, strict=True)), colours, means)
+    positions, rgb = surface.positions * np.float32(frame.unit), (colours + 0.5).astype(np.uint8)
+    return Mesh(frame.origin, positions, rgb, surface.faces, seen, texture, suggestion)

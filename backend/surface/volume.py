@@ -10,8 +10,10 @@ from backend.kernels.jit import kernel
 from backend.kernels.lanes import WIDTH, clamp, floats, floor, gather, ints, lane_numbers, load, sqrt, store, where
 from backend.kernels.threads import each, spread
 from backend.kernels.vectors import gather3
+from backend.surface.crop import Box
 from backend.surface.space import Space, to_scene
 from protocol.arrays import Floats, Ints
+from protocol.errors import FewviewError
 
 SIDE = 8
 """Voxels along a block's edge."""
@@ -35,10 +37,12 @@ def block_keys(blocks: np.ndarray) -> np.ndarray:
     return (blocks.astype(np.int64) + 2**20) @ np.array([2**42, 2**21, 1])
 
 
-def fuse(maps: list[DepthMap], voxel_pixels: float, max_blocks: int) -> Volume:
+def fuse(maps: list[DepthMap], voxel_pixels: float, max_blocks: int, box: Box | None = None) -> Volume:
     """Voxels are `voxel_pixels` wide on the nearer parts of the scene, or as much wider as `max_blocks` demands."""
     weights = each(_weights, maps)
     points = np.concatenate(each(_every_other_point, maps, weights))
+    if box and not len(points := points[Box(box.centre, 1.05 * box.axes).holds(points)]):
+        raise FewviewError("The crop box holds no surface.")
     middle, farthest = np.percentile(np.linalg.norm(points, axis=1), [50, 99])
     radius = float(min(farthest, 1.4 * middle))  # an object by itself is not contracted at all
     space = Space(max(voxel_pixels * pixel_size(maps, 30), radius * 1e-5), radius)

@@ -10,7 +10,7 @@ import pytest
 import trimesh
 from plyfile import PlyData
 
-from backend.files import glb
+from backend.files import textured
 from backend.files.folder import FILES, check_destination, write_result
 from protocol.errors import FewviewError
 from tests.scenes import result_of, views_of
@@ -30,8 +30,8 @@ def test_files_open_in_other_readers(tmp_path):
     np.testing.assert_array_equal(mesh.faces, result.mesh.faces)
     np.testing.assert_array_equal(mesh.visual.vertex_colors[:, :3], result.mesh.rgb)
     np.testing.assert_array_equal(trimesh.load(tmp_path / "points.ply").colors[:, :3], result.cloud.rgb)
-    y_up = trimesh.load(tmp_path / "mesh.glb", process=False).to_mesh().vertices
-    np.testing.assert_allclose(y_up, world[:, [0, 2, 1]] * [1, 1, -1], atol=1e-5)
+    y_up = trimesh.load(tmp_path / "mesh.glb", process=False).to_mesh().triangles
+    np.testing.assert_allclose(y_up, (world[:, [0, 2, 1]] * [1, 1, -1])[mesh.faces], atol=1e-5)
 
     frames = json.loads((tmp_path / "transforms.json").read_text())["frames"]
     assert [frame["file_path"] for frame in frames] == [view.name for view in views_of()]
@@ -73,7 +73,7 @@ def test_a_failed_write_leaves_the_earlier_result(tmp_path, monkeypatch, failure
 
     write_result(tmp_path, replace(result_of(), mesh=None))
     before = contents(tmp_path)
-    monkeypatch.setattr(glb, "write_glb", fail)
+    monkeypatch.setattr(textured, "write_textured", fail)
     with pytest.raises((FewviewError, KeyboardInterrupt)):
         write_result(tmp_path, result_of())
     assert contents(tmp_path) == before
@@ -98,7 +98,7 @@ def test_a_new_result_drops_a_stale_mesh_and_keeps_other_files(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     check_destination(tmp_path)
     write_result(tmp_path, replace(result_of(), mesh=None))
-    assert set(contents(tmp_path)) == {*FILES, "notes.txt"} - {"mesh.ply", "mesh.glb"}
+    assert set(contents(tmp_path)) == {name for name in (*FILES, "notes.txt") if "mesh" not in name}
 
 
 def test_files_that_are_not_ours_are_never_replaced(tmp_path):

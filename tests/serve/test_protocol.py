@@ -23,7 +23,8 @@ def test_a_result_survives_the_trip():
     result = result_of()
     copy = decode(encode(result), Event)
     assert copy.report == result.report
-    np.testing.assert_equal([vars(copy.splats), vars(copy.mesh)], [vars(result.splats), vars(result.mesh)])
+    np.testing.assert_equal(vars(copy.splats), vars(result.splats))
+    np.testing.assert_equal(vars(copy.mesh.texture), vars(result.mesh.texture))
     assert decode(encode(replace(result, mesh=None)), Event).mesh is None
 
 

@@ -9,7 +9,7 @@ from backend.demo.scene import Ball, orbit_camera, trace
 from backend.depth.maps import DepthMap
 from backend.surface.cloud import build_cloud
 from backend.surface.contour import contour
-from backend.surface.mesh import build_mesh
+from backend.surface.mesh import build_surface
 from backend.surface.space import Space
 from backend.surface.volume import fuse
 from backend.views.view import View
@@ -33,13 +33,12 @@ def exact_maps(shapes, angles):
 
 def test_a_ball_seen_from_all_sides_is_closed_and_faces_outwards():
     angles = [(azimuth, elevation) for azimuth in range(0, 360, 60) for elevation in (-50, 0, 50)]
-    mesh = build_mesh(exact_maps(BALL, angles), WORLD, voxel_pixels=2)
+    mesh = build_surface(exact_maps(BALL, angles), 2, 10**6, None, False)
     solid = trimesh.Trimesh(mesh.positions, mesh.faces, process=False)
     assert solid.is_watertight
     assert solid.is_winding_consistent
     assert solid.volume == pytest.approx(4 / 3 * np.pi * 0.8**3, rel=0.06)
     assert distance_to(BALL, mesh.positions).max() < 0.04
-    assert (mesh.rgb == 128).all()
 
 
 def test_the_cloud_holds_each_spot_once():
@@ -54,7 +53,7 @@ def test_a_floor_that_runs_to_the_horizon_stays_within_the_budget():
     floor = (type(ROOM[-1])((0, 0, -1), (1e5, 1e5, 1), (1, 1, 1)),)
     volume = fuse(exact_maps(floor, [(0, 8), (10, 8)]), voxel_pixels=0.2, max_blocks=500)
     assert 100 < len(volume.blocks) <= 500
-    positions, _ = contour(volume)
+    positions = volume.space.to_scene(contour(volume).positions)
     assert np.isfinite(positions).all()
     assert np.median(np.abs(positions[:, 2])) < volume.space.voxel
 

@@ -1,0 +1,1 @@
+"""A UV atlas for the mesh, and its texture from the photos."""
