@@ -8,6 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 
+from backend.depth.stereo import try_out
 from backend.kernels.threads import THREADS
 from backend.raster import cuda
 from backend.raster.cpu import composite as cpu
@@ -57,7 +58,10 @@ def gpu_obstacle() -> str | None:
         return f"gsplat failed a test render, as it does without the CUDA toolkit ({error!r:.200})"
     if not torch.allclose(found, _test_render(torch.device("cpu")), rtol=0.02, atol=0.01):
         return "gsplat drew a test scene wrongly"
-    return None
+    try:
+        return None if try_out(torch.device("cuda")) else "stereo measured a test scene wrongly there"
+    except (OSError, RuntimeError) as error:
+        return f"the stereo kernel cannot be run there ({error!s:.300})"
 
 
 def _test_render(device: torch.device) -> torch.Tensor:

@@ -53,7 +53,9 @@ def _stages(photos: list[Photo], settings: Settings, previews: bool, log: Log) -
     given = yield from prepare(photos, settings)
     yield Cameras(given.placed)
 
-    maps, lonely = yield from estimate_depths(given.views, EFFORTS[settings.quality].stereo_rounds, settings.seed)
+    maps, lonely = yield from estimate_depths(
+        given.views, EFFORTS[settings.quality].stereo_rounds, settings.seed, choice.device
+    )
     for index in lonely:
         yield Notice(
             f"{given.placed[index].name} shares no surface with the other views, and was left out. "

@@ -7,13 +7,15 @@ import numpy as np
 import torch
 
 from backend.cameras.pairs import baseline
-from backend.depth.level import Level
+from backend.depth.given import given_map, has_depth
+from backend.depth.level import Level, Plan
 from backend.depth.maps import DepthMap
 from backend.depth.survey import Survey, survey
 from backend.kernels.threads import each
 from backend.views.images import size_within
 from backend.views.pictures import resized
 from backend.views.view import View
+from protocol.camera import Camera
 from protocol.errors import FewviewError
 from protocol.events import Progress, Stage
 
@@ -30,6 +32,30 @@ def estimate_depths(
     """Maps for the views that share a surface with another, and the places of those that do not."""
     random = np.random.default_rng(seed)
     yield Progress(Stage.DEPTH, 0.0)
+    if all(map(has_depth, views)):
+        maps, kept = each(lambda view: given_map(view, views), views), views
+    else:
+        maps, kept = yield from _by_stereo(views, rounds, random, device)
+        maps = [given_map(view, kept) if has_depth(view) else own for view, own in zip(kept, maps, strict=True)]
+    yield Progress(Stage.DEPTH, 1.0)
+    return maps, [index for index, view in enumerate(views) if view not in kept]
+
+
+def try_out(device: torch.device) -> bool:
+    """Whether PatchMatch finds a test wall there. The first call compiles it for a GPU."""
+    random, matrix = np.random.default_rng(0), np.eye(4)
+    wall, matrix[0, 3] = random.integers([0, 0, 0, 255], 256, size=(32, 36, 4)).astype(np.uint8), 1
+    pairs = (np.eye(4), wall[:, :-4]), (matrix, wall[:, 4:])
+    views = [View("", Camera(32, 32, 32.0, 32.0, 16.0, 16.0, place), rgba) for place, rgba in pairs]
+    level = Level(views, [Plan((1,), 0.01, 0.3), Plan((0,), 0.01, 0.3)], random, device)
+    for _ in range(6):
+        level.improve(guesses=4)
+    return bool(abs(np.median(level.sheets[0].surface[0]) - 4 / 32) < 0.005)
+
+
+def _by_stereo(
+    views: list[View], rounds: int, random: np.random.Generator, device: torch.device
+) -> Generator[Progress, None, tuple[list[DepthMap], list[View]]]:
     found, kept = _survey_until_shared(views, random, device)
     maps, sizes = found.maps, [view.rgba[..., 0].size for view in kept]
     _check_parallax(found, kept)
@@ -50,8 +76,7 @@ def estimate_depths(
         maps = level.complete()
     if not any(each_map.confirmed.any() for each_map in maps):
         raise _share_nothing()
-    yield Progress(Stage.DEPTH, 1.0)
-    return maps, [index for index, view in enumerate(views) if view not in kept]
+    return maps, kept
 
 
 def _shrunk(view: View, pixels: float) -> View:

@@ -26,7 +26,7 @@ def write_textured(glb: Path, obj: Path, mesh: Mesh, texture: Texture) -> None:
 def _write_glb(path: Path, mesh: Mesh, jpeg: bytes, vertices: Ints, uvs: Floats, faces: Ints) -> None:
     """Written here because libraries encode the image again. The origin is the node's translation."""
     positions, normals = (array[vertices] @ _Y_UP_FROM_Z_UP.T for array in (mesh.positions, _normals(mesh)))
-    arrays = positions, normals, uvs * np.float32([1, -1]) + np.float32([0, 1]), faces.ravel()
+    arrays = positions, normals, np.column_stack([uvs[:, 0], 1 - uvs[:, 1]]), faces.ravel()
     blocks = [array.astype(array.dtype.newbyteorder("<")).tobytes() for array in arrays] + [jpeg]
     ends = np.cumsum([len(block) for block in blocks]).tolist()
     targets = [{"target": _VERTICES}] * 3 + [{"target": _INDICES}, {}]

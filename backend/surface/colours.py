@@ -8,6 +8,9 @@ from backend.surface.sight import Sight
 from backend.surface.topology import Surface
 from protocol.arrays import Floats
 
+_GLIMPSE, _GOOD_LOOK = 0.003, 0.1
+"""In the sights' quality."""
+
 
 def neighbour_means(surface: Surface) -> csr_array:
     """(N, N): the matrix that replaces each vertex's value with the mean over the faces around it."""
@@ -17,13 +20,18 @@ def neighbour_means(surface: Surface) -> csr_array:
 
 
 def vertex_colours(sights: list[Sight], means: csr_array) -> Floats:
-    """(N, 3): the mean over the views. What none of them sees continues the colours around it."""
-    weights = np.sum([each.quality for each in sights], 0)
-    rgb = np.sum([each.rgb * each.quality[:, None] for each in sights], 0) / np.maximum(weights, 1e-30)[:, None]
-    if (unseen := weights == 0).any() and not unseen.all():
-        *_, nearest = dijkstra(means, indices=np.flatnonzero(~unseen), min_only=True, return_predecessors=True)
-        rgb = np.where(nearest[:, None] >= 0, rgb[nearest.clip(0)], rgb[~unseen].mean(0))
-        spreading = means[np.flatnonzero(unseen)]
-        for _ in range(40):
-            rgb[unseen] = spreading @ rgb
-    return rgb
+    """(N, 4): the mean colour over the views, and how far that is instead a guess from the colours around.
+
+    A glimpse along a silhouette is as likely to show what lies behind, and counts as little as none.
+    """
+    weights = np.sum([each.quality for each in sights], 0)[:, None]
+    rgb = np.sum([each.rgb * each.quality[:, None] for each in sights], 0) / np.maximum(weights, 1e-30)
+    doubt, sure = (2 - weights / _GLIMPSE).clip(0, 1), weights[:, 0] > _GOOD_LOOK
+    if sure.any():
+        *_, nearest = dijkstra(means, indices=np.flatnonzero(sure), min_only=True, return_predecessors=True)
+        guess = np.where(nearest[:, None] >= 0, rgb[nearest.clip(0)], np.where(weights > 0, rgb, rgb[sure].mean(0)))
+        spreading = means[np.flatnonzero(~sure)]
+        for _ in range(20):
+            guess[~sure] = spreading @ guess
+        rgb += doubt * (guess - rgb)
+    return np.hstack([rgb, doubt], dtype=np.float32)

@@ -7,12 +7,14 @@ import zlib
 import cv2
 import numpy as np
 
+from backend.cameras.checks import MAX_VIEWS
 from backend.cameras.frame import SceneFrame
 from backend.depth.maps import DepthMap
 from backend.kernels.threads import each
 from backend.views.view import View
 from protocol.errors import FewviewError
 from protocol.evidence import FORMAT, Evidence, Picture
+from protocol.settings import Quality
 
 
 def pack(maps: list[DepthMap], pictures: list[Picture], frame: SceneFrame) -> Evidence:
@@ -36,8 +38,10 @@ def unpack(evidence: Evidence) -> tuple[list[DepthMap], SceneFrame]:
     if evidence.format > FORMAT:
         raise FewviewError("This result is from a later release of Fewview. Upgrade to mesh it again.")
     try:
-        frame = SceneFrame.around([picture.camera for picture in evidence.pictures])
         pairs = list(zip(evidence.pictures, evidence.depths, strict=True))
+        if not 2 <= len(pairs) <= MAX_VIEWS:
+            raise ValueError(f"there are {len(pairs)} of them")
+        frame = SceneFrame.around([picture.camera for picture in evidence.pictures])
         return each(lambda pair: _unpacked(pair[0], pair[1], frame), pairs), frame
     except (ValueError, KeyError, EOFError, OSError, zipfile.BadZipFile, zlib.error) as error:
         raise FewviewError(f"The depth maps of this result are damaged: {error}.") from None
@@ -46,6 +50,8 @@ def unpack(evidence: Evidence) -> tuple[list[DepthMap], SceneFrame]:
 def _unpacked(picture: Picture, data: bytes, frame: SceneFrame) -> DepthMap:
     with np.load(io.BytesIO(data)) as arrays:
         (low, step), levels, rest = arrays["scale"], _decoded(arrays["levels"]), _decoded(arrays["rest"])
+    if levels.ndim != 2 or rest.shape != (*levels.shape, 3) or levels.size > 2 * Quality.HIGH.pixels:
+        raise ValueError("one has the wrong size")
     camera = frame.adopt(picture.camera).resized(*levels.shape[::-1])
     inverse = np.exp(levels * step + low) * frame.unit
     slopes = [np.tan((rest[..., axis] - 128.0) * (np.pi / 254)) * inverse / camera.focal for axis in range(2)]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from backend.surface.topology import Surface, borders, components, lengths, sum_at, twins, unit, unpinched
+from backend.surface.topology import Surface, borders, components, lengths, manifold, sum_at, twins, unit
 from protocol.arrays import Bools, Floats, Ints
 
 _MIN_PIECE = 200
@@ -17,13 +17,17 @@ def mend(surface: Surface, seen_through: Callable[[Floats], Bools]) -> Surface:
     """`seen_through` tells at which points (N, 3) some view saw empty space. Openings there are real, and stay."""
     for _ in range(2):  # a face that hangs by one edge
         surface = surface.with_faces((twins(surface) < 0).reshape(-1, 3).sum(1) < 2)
-    surface = without_crumbs(unpinched(surface), _MIN_PIECE)
-    starts, ends = borders(surface)
-    following = np.empty(len(surface.positions), np.int32)
-    following[starts] = np.arange(len(starts))
-    following = following[ends]
+    surface = without_crumbs(manifold(surface), _MIN_PIECE)
+    starts, following = _loops(surface)
     surface.positions[starts] = _smoothed(surface.positions[starts], following, 3)
-    return _fill_holes(surface, starts, following, seen_through)
+    return fill_holes(surface, seen_through)
+
+
+def _loops(surface: Surface) -> tuple[Ints, Ints]:
+    """The vertices on borders, and for each the place among them of the next one."""
+    (starts, ends), places = borders(surface), np.empty(len(surface.positions), np.int32)
+    places[starts] = np.arange(len(starts))
+    return starts, places[ends]
 
 
 def without_crumbs(surface: Surface, min_faces: float) -> Surface:
@@ -36,26 +40,32 @@ def without_crumbs(surface: Surface, min_faces: float) -> Surface:
 def _smoothed(points: Floats, following: Ints, rounds: int) -> Floats:
     preceding = np.argsort(following)
     for _ in range(rounds):
-        points = (points[preceding] + 2 * points + points[following]) / 4
+        points = (points[preceding] + points + points + points[following]) * np.float32(0.25)
     return points
 
 
-def _fill_holes(surface: Surface, starts: Ints, following: Ints, seen_through: Callable[[Floats], Bools]) -> Surface:
-    """Each hole gets a ring of new vertices, smoother and nearer its middle than its border, and a fan inside that."""
+def fill_holes(surface: Surface, seen_through: Callable[[Floats], Bools] | None) -> Surface:
+    """Each hole gets a ring of new vertices, smoother and nearer its middle than its border, and a fan inside that.
+
+    Without `seen_through`, every opening is filled.
+    """
+    starts, following = _loops(surface)
     loop = components(np.arange(len(starts)), following, len(starts)).astype(np.int32)
     sizes, rim = np.bincount(loop).astype(np.float32), surface.positions[starts]
 
-    def per_loop(values: Floats) -> Floats:
+    def per_loop(values: np.ndarray) -> Floats:
         return sum_at(loop[:, None], values.astype(np.float32), len(sizes))
 
     middles = per_loop(rim) / sizes[:, None]
     ring = 0.6 * _smoothed(rim, following, 12) + 0.4 * middles[loop]
-    # The border of an island is a loop too, but a lid on that would face the other way.
-    lids = per_loop(np.cross(rim[following] - middles[loop], rim - middles[loop]))
-    around = per_loop(unit(surface.vertex_areas()[starts]))
-    facing = (unit(lids) * around).sum(1) > 0.3 * lengths(around)
-    open_share = per_loop(seen_through(ring)[:, None])[:, 0] / sizes
-    filled = (sizes <= _MAX_HOLE) & facing & ((open_share < 0.3) | (sizes < 12))
+    filled = np.ones(len(sizes), bool)
+    if seen_through:
+        # The border of an island is a loop too, but a lid on that would face the other way.
+        lids = per_loop(np.cross(rim[following] - middles[loop], rim - middles[loop]))
+        around = per_loop(unit(surface.vertex_areas()[starts]))
+        facing = (unit(lids) * around).sum(1) > 0.3 * lengths(around)
+        open_share = per_loop(seen_through(ring)[:, None])[:, 0] / sizes
+        filled = (sizes < 12) | ((sizes <= _MAX_HOLE) & facing & (open_share < 0.3))
 
     inner = len(surface.positions) + np.arange(len(starts), dtype=np.int32)
     centre = len(surface.positions) + len(starts) + loop

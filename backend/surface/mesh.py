@@ -7,12 +7,11 @@ from backend.kernels.threads import each
 from backend.surface.close import close
 from backend.surface.contour import contour
 from backend.surface.crop import Box
-from backend.surface.mend import mend, without_crumbs
+from backend.surface.mend import fill_holes, mend, without_crumbs
 from backend.surface.simplify import simplify
-from backend.surface.topology import Surface, lengths, unit, unpinched
-from backend.surface.volume import fuse
+from backend.surface.topology import Surface, lengths, manifold, unit, unpinched
+from backend.surface.volume import fuse, no_surface
 from protocol.arrays import Bools, Floats
-from protocol.errors import FewviewError
 
 MAX_BLOCKS = 40_000
 """Bounds the volume at about 300 MB, whatever the scene."""
@@ -30,15 +29,15 @@ def build_surface(maps: list[DepthMap], voxel_pixels: float, faces: int, box: Bo
     def on_grid(shape: Surface) -> Surface:
         return Surface(space.to_grid(shape.positions), shape.faces)
 
-    surface = surface.with_faces(_facing_a_view(in_scene(surface), maps)[surface.faces].any(1))
+    surface = surface.with_faces(_facing_a_view(in_scene(surface), maps)[surface.faces].sum(1) > 0)
     surface = mend(surface, lambda cells: _seen_through(space.to_scene(cells), maps))
     if box:
         surface = on_grid(unpinched(box.cut(in_scene(surface))))
     if not len(surface.faces):
-        raise FewviewError("The crop box holds no surface." if box else "The views agree on too little surface.")
+        raise no_surface(box)
     if closed:
         surface = on_grid(close(in_scene(surface), box, space.voxel))
-        surface = without_crumbs(surface, len(surface.faces) / 100)
+        surface = fill_holes(without_crumbs(manifold(surface), len(surface.faces) / 100), None)
     return in_scene(_within(surface, faces))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from backend.kernels.jit import inlined, kernel
 from backend.kernels.threads import spread
 from backend.kernels.vectors import add, cross, dot, scaled
-from backend.surface.topology import Surface, after, area_of, before, corner_lists, point, twins
+from backend.surface.topology import Surface, after, area_of, before, corner_lists, lengths, point, twins
 from protocol.arrays import Bools, Doubles, Floats, Ints
 
 _EVENNESS = 1e-4
@@ -49,7 +49,17 @@ def simplify(surface: Surface, budget: int) -> Surface:
         if removed < 0.1 * wanted * len(faces):  # the cheap edges are those that cannot be collapsed
             share = min(2 * share, 1.0)
         if not removed and (excess <= 0 or wanted >= min(1.0, max(excess / len(faces), 0.02 / _CHEAPEST_SHARE))):
-            return Surface(positions, faces).with_faces(np.ones(len(faces), bool))
+            return _without_slivers(Surface(positions, faces).with_faces(np.ones(len(faces), bool)))
+
+
+def _without_slivers(surface: Surface) -> Surface:
+    """Those that no collapse could remove are opened up, by far less than can be seen."""
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        if not len(corners := surface.faces[lengths(surface.areas()) < _MIN_AREA / 2].ravel()):
+            break
+        surface.positions[corners] += random.normal(0, 0.03, (len(corners), 3))
+    return surface
 
 
 @inlined
@@ -91,7 +101,7 @@ def _best_place(q: Doubles, a: int, b: int) -> tuple[tuple[float, float, float],
 
 @kernel
 def _price(first: int, last: int, state: _State, costs: Floats) -> None:
-    """Of the two edges between two vertices only one gets a price. An edge of a sliver gets a negative one."""
+    """Of the two edges between two vertices only one gets a price. A very short one gets a negative one."""
     for edge in range(first, last):
         a, b = state.corners[edge], state.corners[after(edge)]
         costs[edge] = np.inf

@@ -68,5 +68,5 @@ def build_mesh(
     yield Progress(Stage.SURFACE, 0.8)
 
     texture = bake(surface, atlas, list(zip(cameras, pictures, sights, strict=True)), colours, means)
-    positions, rgb = surface.positions * np.float32(frame.unit), (colours + 0.5).astype(np.uint8)
+    positions, rgb = surface.positions * np.float32(frame.unit), (colours[:, :3] + 0.5).astype(np.uint8)
     return Mesh(frame.origin, positions, rgb, surface.faces, seen, texture, suggestion)

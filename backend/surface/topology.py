@@ -30,7 +30,7 @@ class Surface(NamedTuple):
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(lengths(vectors), 1e-30)[..., None]
+    return vectors / (lengths(vectors) + np.float32(1e-30))[..., None]
 
 
 def lengths(vectors: Floats) -> Floats:
@@ -119,6 +119,24 @@ def borders(surface: Surface) -> tuple[Ints, Ints]:
     """The first and the last vertex of each edge that has one face."""
     face, corner = np.divmod(np.flatnonzero(twins(surface) < 0), 3)
     return surface.faces[face, corner], surface.faces[face, (corner + 1) % 3]
+
+
+def manifold(surface: Surface) -> Surface:
+    """Without the faces along edges that have more than two, as marching cubes now and then makes."""
+    corners = surface.faces.ravel()
+    return unpinched(surface.with_faces(_uncrowded(corners, corner_lists(corners, len(surface.positions))[1])))
+
+
+@kernel
+def _uncrowded(corners: Ints, nexts: Ints) -> Bools:
+    kept = np.ones(len(corners) // 3, np.bool_)
+    for edge in range(len(corners)):
+        other = nexts[edge]
+        while other >= 0:
+            if corners[after(other)] == corners[after(edge)]:
+                kept[edge // 3] = kept[other // 3] = False
+            other = nexts[other]
+    return kept
 
 
 def unpinched(surface: Surface) -> Surface:

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from backend.depth.maps import DepthMap, pixel_size
+from backend.depth.maps import DepthMap
 from backend.kernels.jit import kernel
 from backend.kernels.lanes import WIDTH, clamp, floats, floor, gather, ints, lane_numbers, load, sqrt, store, where
 from backend.kernels.threads import each, spread
 from backend.kernels.vectors import gather3
 from backend.surface.crop import Box
 from backend.surface.space import Space, to_scene
+from backend.surface.trust import weights_of
 from protocol.arrays import Floats, Ints
 from protocol.errors import FewviewError
 
@@ -19,8 +19,6 @@ SIDE = 8
 """Voxels along a block's edge."""
 BAND = 2.5
 """How far a depth has a say on either side of its surface, in voxels."""
-_REACH = 0.017
-"""How far guesses may carry a surface on, as a share of the picture's size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +35,22 @@ def block_keys(blocks: np.ndarray) -> np.ndarray:
     return (blocks.astype(np.int64) + 2**20) @ np.array([2**42, 2**21, 1])
 
 
+def no_surface(box: Box | None) -> FewviewError:
+    return FewviewError("The crop box holds no surface." if box else "The views agree on too little surface.")
+
+
 def fuse(maps: list[DepthMap], voxel_pixels: float, max_blocks: int, box: Box | None = None) -> Volume:
     """Voxels are `voxel_pixels` wide on the nearer parts of the scene, or as much wider as `max_blocks` demands."""
-    weights = each(_weights, maps)
-    points = np.concatenate(each(_every_other_point, maps, weights))
-    if box and not len(points := points[Box(box.centre, 1.05 * box.axes).holds(points)]):
-        raise FewviewError("The crop box holds no surface.")
+    weights = each(lambda depth_map: weights_of(depth_map, maps), maps)
+    samples = np.concatenate(each(_every_other_point, maps, weights))
+    if box:
+        samples = samples[Box(box.centre, 1.05 * box.axes).holds(samples[:, :3])]
+    if not len(samples):
+        raise no_surface(box)
+    points, pixel_size = samples[:, :3], float(np.percentile(samples[::7, 3], 30))
     middle, farthest = np.percentile(np.linalg.norm(points, axis=1), [50, 99])
     radius = float(min(farthest, 1.4 * middle))  # an object by itself is not contracted at all
-    space = Space(max(voxel_pixels * pixel_size(maps, 30), radius * 1e-5), radius)
+    space = Space(max(voxel_pixels * pixel_size, radius * 1e-5), radius)
     while len(blocks := _blocks_around(space.to_grid(points))) > max_blocks:
         space = Space(space.voxel * max((len(blocks) / max_blocks) ** 0.4, 1.05), radius)
 
@@ -59,19 +64,11 @@ def fuse(maps: list[DepthMap], voxel_pixels: float, max_blocks: int, box: Box | 
     return Volume(space, blocks, sums)
 
 
-def _weights(depth_map: DepthMap) -> Floats:
-    """1 where confirmed. Guesses count a little where they continue such a surface a short way, in its own colours."""
-    core = cv2.erode(depth_map.confirmed.view(np.uint8), np.ones((5, 5), np.uint8))[..., None]
-    reach = round(_REACH * core.size**0.5)
-    rgb, around = depth_map.view.rgba[..., :3], np.ones((2 * reach + 1,) * 2, np.uint8)
-    brightest, darkest = cv2.dilate(rgb * core, around), cv2.bitwise_not(cv2.dilate(~rgb * core, around))
-    alike = (cv2.medianBlur(cv2.inRange(rgb, darkest, brightest), 9) > 0) & depth_map.solid
-    return np.maximum(depth_map.confirmed, np.float32(0.5) * alike)
-
-
 def _every_other_point(depth_map: DepthMap, weights: Floats) -> Floats:
-    rows, columns = np.nonzero(weights[::2, ::2])
-    return depth_map.points(2 * rows, 2 * columns)
+    """(N, 4): positions, and the width of a pixel there."""
+    rows, columns = (2 * axis for axis in np.nonzero(weights[::2, ::2]))
+    widths = 1 / (depth_map.planes[0, rows, columns] * np.float32(depth_map.view.camera.focal))
+    return np.column_stack([depth_map.points(rows, columns), widths])
 
 
 def _blocks_around(cells: np.ndarray) -> Ints:

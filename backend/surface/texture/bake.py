@@ -50,7 +50,7 @@ def bake(
     colours: Floats,
     means: csr_array,
 ) -> Texture:
-    """What no view sees gets the vertex `colours` (N, 3). One photo at a time is decoded."""
+    """What no view sees gets its `vertex_colours`. One photo at a time is decoded."""
     side = len(atlas.faces)
     blank = np.empty((side, side, 3), np.uint8), np.zeros((side, side), np.float32)
     canvas = _Canvas(atlas.faces, atlas.corners, surface.faces, *blank)
@@ -60,12 +60,14 @@ def bake(
         rgb = decode_picture(picture)
         if atlas.density < 0.7:
             rgb = cv2.resize(rgb, None, fx=atlas.density / 0.9, fy=atlas.density / 0.9, interpolation=cv2.INTER_AREA)
-        lift = _lift(x, y, sight, colours)
+        lift = _lift(x, y, sight, colours[:, :3])
         spread(_paint, side, canvas, _Source(vertices, np.asarray(rgb, np.uint8), sight.horizon, sight.purity, lift))
-    spread(_paint_rest, side, canvas, np.ascontiguousarray(colours, np.float32))
+    spread(_paint_rest, side, canvas, colours)
 
     image = cv2.cvtColor(cv2.flip(_bled(canvas.rgb, atlas.faces >= 0), 0), cv2.COLOR_RGB2BGR)
-    return Texture(atlas.corners / side, cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 94])[1].tobytes())
+    return Texture(
+        atlas.corners * np.float32(1 / side), cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 94])[1].tobytes()
+    )
 
 
 def _shares(surface: Surface, views: list[tuple[Camera, Picture, Sight]], means: csr_array) -> Floats:
@@ -162,8 +164,7 @@ def _paint_texel(canvas: _Canvas, source: _Source, face: int, x: int, y: int) ->
     for channel in range(3):
         upper = rgb[top, left, channel] * (1 - u) + rgb[top, right, channel] * u
         lower = rgb[bottom, left, channel] * (1 - u) + rgb[bottom, right, channel] * u
-        level = min(max(upper * (1 - v) + lower * v + source.lift[cell[0], cell[1], channel], 0), 255)
-        canvas.rgb[y, x, channel] = np.uint8(canvas.rgb[y, x, channel] * (1 - say) + level * say + 0.5)
+        _tint(canvas, x, y, channel, upper * (1 - v) + lower * v + source.lift[cell[0], cell[1], channel], say)
 
 
 @kernel
@@ -171,9 +172,13 @@ def _paint_rest(first: int, last: int, canvas: _Canvas, colours: Floats) -> None
     for y in range(first, last):
         for x in range(canvas.faces.shape[1]):
             face = canvas.faces[y, x]
-            if face >= 0 and canvas.weights[y, x] == 0:
+            if face >= 0 and (canvas.weights[y, x] == 0 or _mix(colours, canvas, face, (1.0, 1.0, 1.0), 3) > 0):
                 blend = _blend(canvas, face, x, y)
+                say = _mix(colours, canvas, face, blend, 3) if canvas.weights[y, x] > 0 else 1.0
                 for channel in range(3):
-                    canvas.rgb[y, x, channel] = np.uint8(
-                        min(max(_mix(colours, canvas, face, blend, channel), 0), 255) + 0.5
-                    )
+                    _tint(canvas, x, y, channel, _mix(colours, canvas, face, blend, channel), min(max(say, 0.0), 1.0))
+
+
+@inlined
+def _tint(canvas: _Canvas, x: int, y: int, channel: int, level: float, say: float) -> None:
+    canvas.rgb[y, x, channel] = np.uint8(canvas.rgb[y, x, channel] * (1 - say) + min(max(level, 0), 255) * say + 0.5)

@@ -56,7 +56,7 @@ def _drop(order: Ints, starts: Ints, lows: Ints, highs: Ints, columns: int) -> t
             under, low = skyline[column:], lows[first + column]
             for x in range(len(choices)):
                 choices[x] = max(choices[x], np.int32(under[x] - low))
-        x = choices.argmin()
+        x = int(choices.argmin())
         places[chart, 0], places[chart, 1] = x, choices[x]
         for column in range(width):
             skyline[x + column] = max(skyline[x + column], choices[x] + highs[first + column])
