@@ -1,6 +1,6 @@
 """Everything a user can choose about a job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -12,6 +12,11 @@ MIN_FACES, MAX_FACES = 100, 5_000_000
 
 class Method(StrEnum):
     AUTO = "auto"
+    STEREOGS = "stereogs"
+    SPARSESURF = "sparsesurf"
+    D2GS = "d2gs"
+    COHERENTGS = "coherentgs"
+    STRATOSPLAT = "stratosplat"
     PLAIN = "3dgs"
 
 
@@ -64,6 +69,8 @@ class Settings:
     published_schedule: bool = False
     """Fit for as long as the method's authors did, whatever the quality."""
     mesh: MeshSettings = MeshSettings()
+    without: list[str] = field(default_factory=list)
+    """Components of the method to leave out, such as "dropout". docs/methods.md names them."""
 
     def __post_init__(self) -> None:
         if self.sh_degree not in (None, 0, 1, 2, 3):

@@ -20,6 +20,7 @@ class Rates:
     opacity_logits: float
     rgb: float
     sh_rest: float
+    features: float = 0.0
 
 
 class Optimiser:
@@ -39,7 +40,7 @@ class Optimiser:
             value, mean, square, steps = (
                 getattr(state, name) for state in (self.gaussians, self._means, self._squares, self._steps)
             )
-            if value.grad is not None:
+            if value.grad is not None and value.numel():
                 adam(
                     [value], [value.grad], [mean], [square], [], [steps],
                     lr=rate * pixel_size if name == "positions" else rate,

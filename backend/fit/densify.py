@@ -14,6 +14,7 @@ class Densify(Part):
     """Copies small splats and splits large ones where the loss keeps pulling at them, and removes faded ones."""
 
     every: int = 100
+    since: int = 0
     until: float = 0.6
     """The share of the fit after which the splats are left to settle."""
     threshold: float = 2e-4
@@ -35,7 +36,7 @@ class Densify(Part):
         self._pull = latest if self._pull is None else self._pull + latest
 
     def after_update(self, step: Step) -> None:
-        if step.number % self.every or step.number > self.until * step.count or self._pull is None:
+        if step.number % self.every or not self.since <= step.number <= self.until * step.count or self._pull is None:
             return
         gaussians, pull = step.optimiser.gaussians, self._pull[:, 0] / self._pull[:, 1].clamp(min=1)
         alive = gaussians.opacity_logits.sigmoid() > self.min_opacity

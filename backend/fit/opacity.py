@@ -1,6 +1,7 @@
 """Regularisers that act on opacity."""
 
 from dataclasses import dataclass
+from math import log
 
 import torch
 from torch import Tensor
@@ -31,10 +32,26 @@ class OpacityDecay(Part):
     """
 
     rate: float
+    since: int = 0
 
     def after_update(self, step: Step) -> None:
+        if step.number < self.since:
+            return
         assert step.opacities.grad is not None
         need, logits = step.opacities.grad.abs(), step.optimiser.gaussians.opacity_logits
         fading = (need * (-0.5 / need.mean().clamp(min=1e-30))).clamp_(min=-30).exp_().mul_(need.sign())
         opacities = logits.sigmoid()
         torch.logit(opacities.addcmul_(opacities, fading, value=self.rate - 1), eps=1e-6, out=logits)
+
+
+@dataclass(frozen=True)
+class OpacityReset(Part):
+    """Now and then makes every splat faint, so that those which are not needed stay so (3DGS)."""
+
+    every: int
+    until: float = 1.0
+    """As a share of the fit."""
+
+    def after_update(self, step: Step) -> None:
+        if step.number % self.every == 0 and step.number < self.until * step.count:
+            step.optimiser.gaussians.opacity_logits.clamp_(max=log(0.01 / 0.99))

@@ -1,46 +1,60 @@
-"""The methods. Each is a start, a representation, and a schedule of parts for the one fit loop."""
+"""The methods by name, and the way from depth maps to a fit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Generator
+from dataclasses import replace
 
 import torch
 
 from backend.depth.maps import DepthMap
-from backend.fit.adam import Rates
-from backend.fit.densify import Densify
-from backend.fit.loop import Schedule
-from backend.fit.opacity import Dropout, OpacityDecay
-from backend.quality import Effort
-from backend.splats.gaussians import Gaussians
-from backend.splats.start import dense_start, sparse_start
+from backend.fit.loop import Fit
+from backend.fit.methods import auto, d2gs, plain, stereogs
+from backend.fit.methods.coherentgs import recipe as coherentgs
+from backend.fit.methods.sparsesurf import recipe as sparsesurf
+from backend.fit.methods.stratosplat import recipe as stratosplat
+from backend.fit.recipe import Recipe, Task
+from backend.priors.providers import Role, provide
+from backend.priors.trust import informed
+from protocol.errors import FewviewError
+from protocol.events import Notice
 from protocol.settings import Method, Settings
 
-
-@dataclass(frozen=True)
-class Recipe:
-    start: Callable[[list[DepthMap], float], Gaussians]
-    sh_degree: int
-    schedule: Schedule
-
-
-def _auto(steps: int) -> Recipe:
-    """The start is nearly right, so a short fit with large rates is enough, and nothing needs to be added."""
-    rates = Rates(positions=0.35, quats_wxyz=0.02, log_scales=0.06, opacity_logits=0.05, rgb=2.5e-3, sh_rest=5e-4)
-    return Recipe(dense_start, 0, Schedule(steps, rates, 0.05, (Dropout(0.3), OpacityDecay(0.97))))
-
-
-def _plain(steps: int) -> Recipe:
-    """3DGS on a short schedule, with rates to suit: few points, no regularisers, and densification."""
-    rates = Rates(positions=0.5, quats_wxyz=4e-3, log_scales=0.015, opacity_logits=0.05, rgb=2.5e-3, sh_rest=4e-4)
-    return Recipe(sparse_start, 3, Schedule(4 * steps, rates, 0.01, (Densify(every=max(steps // 3, 1)),)))
+RECIPES = {
+    Method.AUTO: auto.RECIPE,
+    Method.STEREOGS: stereogs.RECIPE,
+    Method.SPARSESURF: sparsesurf.RECIPE,
+    Method.D2GS: d2gs.RECIPE,
+    Method.COHERENTGS: coherentgs.RECIPE,
+    Method.STRATOSPLAT: stratosplat.RECIPE,
+    Method.PLAIN: plain.RECIPE,
+}
+LEARNED = "learned-priors"
+"""Every method can be asked to do without these."""
 
 
-_RECIPES = {Method.AUTO: _auto, Method.PLAIN: _plain}
+def recipe_for(settings: Settings) -> Recipe:
+    recipe = RECIPES[settings.method]
+    known = (*recipe.components, LEARNED)
+    for name in settings.without:
+        if name not in known:
+            raise FewviewError(f"{settings.method} has no component {name!r:.40}. It has {', '.join(known)}.")
+    return recipe
 
 
-def prepare_fit(maps: list[DepthMap], settings: Settings, effort: Effort) -> tuple[Gaussians, Schedule]:
-    recipe = _RECIPES[settings.method](round(effort.steps * max(len(maps) / 3, 1) ** 0.5))
-    spacing = max(effort.splat_spacing, (sum(int(each.solid.sum()) for each in maps) / effort.max_splats) ** 0.5)
-    start = recipe.start(maps, spacing)
-    degree = recipe.sh_degree if settings.sh_degree is None else settings.sh_degree
-    return replace(start, sh_rest=torch.zeros(len(start), (degree + 1) ** 2 - 1, 3)), recipe.schedule
+def prepare_fit(
+    maps: list[DepthMap], settings: Settings, device: torch.device
+) -> Generator[Notice, None, tuple[Fit, dict[str, str]]]:
+    """The fit, and the provider of each role that it uses."""
+    recipe = recipe_for(settings)
+    roles = auto.roles(maps, settings) if settings.method == Method.AUTO else recipe.roles
+    providers = yield from provide(roles, device, learned=LEARNED not in settings.without)
+    if providers.depth:
+        guesses = [providers.depth(own.view.rgba[..., :3]) for own in maps]
+        maps = [informed(own, guess, maps) for own, guess in zip(maps, guesses, strict=True)]
+    task = Task(maps, settings, providers, device)
+    with torch.random.fork_rng(devices=[]):  # networks draw their first weights from the global generator
+        torch.default_generator.manual_seed(settings.seed)
+        plan = recipe.plan(task)
+    degree = plan.sh_degree if settings.sh_degree is None else settings.sh_degree
+    start = replace(plan.start, sh_rest=torch.zeros(len(plan.start), (degree + 1) ** 2 - 1, 3)).to(device)
+    fit = Fit(start, [own.view for own in maps], plan.schedule, task.pixel_size, settings.seed)
+    return fit, {role.value: providers.names[role] for role in Role if role in roles}

@@ -12,8 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import torch
 from platformdirs import user_cache_path
+from torch import Tensor
 
+from protocol.arrays import Bytes
 from protocol.events import Notice
 
 FOLDER_VARIABLE = "FEWVIEW_MODELS"
@@ -21,6 +24,7 @@ FOLDER_VARIABLE = "FEWVIEW_MODELS"
 _PATIENCE_SECONDS = 1.5
 _RETRY_SECONDS = 3600
 _FILES = ["*.json", "*.safetensors"]
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,14 @@ def load(architecture: Any, folder: Path) -> Any:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
+    logging.set_verbosity_error()  # it would list the weights of a head that we do not use
     return architecture.from_pretrained(folder, use_safetensors=True).float().eval().requires_grad_(False)
+
+
+def imagenet_input(rgb: Bytes, device: torch.device) -> Tensor:
+    """(1, 3, H, W): an image (H, W, 3), normalised as ImageNet's were."""
+    image = torch.tensor(rgb, device=device) / 255
+    return ((image - image.new_tensor(_MEAN)) / image.new_tensor(_DEVIATION)).permute(2, 0, 1)[None]
 
 
 def _if_whole(folder: Path) -> Path | None:

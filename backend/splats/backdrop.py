@@ -24,11 +24,13 @@ _HIDDEN = -8
 
 def backdrop(own: DepthMap, maps: list[DepthMap]) -> Gaussians:
     """Empty for a cut-out, whose surroundings are meant to be empty."""
+    if is_cut_out(own.view):
+        return discs(own, np.empty(0, int), np.empty(0, int), 1.0, opacity_logit=0.0, backdrop=True)
     camera = own.view.camera
     small = resized(own.view, size_within(camera.width, camera.height, _CELLS))
     parts = []
     for (layer, wanted), sigma, lead in ((_beyond(own, small), 1.0, _HIDDEN), (_behind(own, small), 0.8, 0)):
-        rows, columns = np.nonzero(wanted & layer.solid & (not is_cut_out(own.view)))
+        rows, columns = np.nonzero(wanted & layer.solid)
         points, kept = layer.points(rows, columns), np.ones(len(rows), bool)
         copies = own.look_up(points).framed.astype(int)
         for other in own.nearest(maps):

@@ -1,7 +1,7 @@
 """The tensors that the fit changes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -22,9 +22,17 @@ class Gaussians:
     rgb: Tensor  # (N, 3), sRGB, the mean over all directions
     sh_rest: Tensor  # (N, K - 1, 3)
     backdrop: Tensor  # (N,) bool
+    features: Tensor = field(default_factory=lambda: torch.empty(0))  # (N, F), for the fit's own use; none by default
+
+    def __post_init__(self) -> None:
+        if self.features.ndim == 1 and not len(self.features):
+            self.features = self.positions.new_zeros((*self.positions.shape[:1], 0))
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    def to(self, device: torch.device) -> "Gaussians":
+        return self.map(lambda tensor: tensor.to(device))
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Gaussians":
         return Gaussians(**{name: change(tensor) for name, tensor in vars(self).items()})

@@ -1,5 +1,6 @@
 """The splats that a fit starts from."""
 
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -11,41 +12,70 @@ from backend.kernels.threads import each
 from backend.splats.backdrop import backdrop
 from backend.splats.discs import discs
 from backend.splats.gaussians import Gaussians
+from backend.splats.round_trip import consistent
+from protocol.arrays import Bools
 
 
 def dense_start(maps: list[DepthMap], spacing: float) -> Gaussians:
-    """A splat every `spacing` pixels in every view, and the backdrop."""
-    parts = each(lambda own: _on_surface(own, maps, spacing), maps) + each(lambda own: backdrop(own, maps), maps)
-    return reduce(Gaussians.joined, parts)
+    """A splat every `spacing` pixels in every view."""
+    return joined(each(lambda own: on_surface(own, maps, spacing), maps))
+
+
+def consistent_start(maps: list[DepthMap], spacing: float) -> Gaussians:
+    """Dense only where the views agree. Elsewhere it has coarse, faint splats for densification to refine."""
+
+    def of(own: DepthMap) -> Gaussians:
+        parts = []
+        for agreed, step, logit in ((True, spacing, 0.0), (False, 1.5 * spacing, -0.5)):
+            rows, columns = grid(own, step)
+            kept = (consistent(own, maps, rows, columns) == agreed) & plausible(own, maps, rows, columns)
+            parts.append(discs(own, rows[kept], columns[kept], step / 2, logit, backdrop=False))
+        return joined(parts)
+
+    return joined(each(of, maps))
 
 
 def sparse_start(maps: list[DepthMap], spacing: float) -> Gaussians:
     """As in 3DGS: faint balls, each reaching to its neighbours, on a few confirmed points."""
     parts = []
     for own in maps:
-        rows, columns = _grid(own, 4 * spacing)
+        rows, columns = grid(own, 4 * spacing)
         kept = own.confirmed[rows, columns]
         parts.append(discs(own, rows[kept], columns[kept], spacing, opacity_logit=-2.2, backdrop=False))
-    start = reduce(Gaussians.joined, parts)
+    start = joined(parts)
     if len(start) > 3:
         reach = np.sqrt((KDTree(start.positions).query(start.positions, k=[2, 3, 4])[0] ** 2).mean(1, keepdims=True))
         start.log_scales[:] = torch.tensor(np.log(reach + 1e-7))
     return start
 
 
-def _grid(depth_map: DepthMap, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+def with_backdrop(start: Gaussians, maps: list[DepthMap]) -> Gaussians:
+    return joined([start, *each(lambda own: backdrop(own, maps), maps)])
+
+
+def joined(parts: Iterable[Gaussians]) -> Gaussians:
+    return reduce(Gaussians.joined, parts)
+
+
+def grid(depth_map: DepthMap, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of pixels that far apart."""
     rows, columns = np.meshgrid(
         *(np.arange(spacing / 2, side, spacing) for side in depth_map.solid.shape), indexing="ij"
     )
     return rows.ravel().astype(np.intp), columns.ravel().astype(np.intp)
 
 
-def _on_surface(own: DepthMap, maps: list[DepthMap], spacing: float) -> Gaussians:
+def plausible(own: DepthMap, maps: list[DepthMap], rows: np.ndarray, columns: np.ndarray) -> Bools:
     """Leaves out what another view shows to be empty, and guesses that would cover a confirmed surface."""
-    rows, columns = _grid(own, spacing)
     points, kept, guessed = own.points(rows, columns), own.solid[rows, columns], ~own.confirmed[rows, columns]
     for other in own.nearest(maps):
         seen = other.look_up(points)
         covering = guessed & other.confirmed[seen.rows, seen.columns] & (other.lead(seen, own) > 2)
         kept &= ~seen.framed | (other.solid[seen.rows, seen.columns] & ~covering)
+    return kept
+
+
+def on_surface(own: DepthMap, maps: list[DepthMap], spacing: float) -> Gaussians:
+    rows, columns = grid(own, spacing)
+    kept = plausible(own, maps, rows, columns)
     return discs(own, rows[kept], columns[kept], spacing / 2, opacity_logit=0.0, backdrop=False)

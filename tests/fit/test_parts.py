@@ -1,5 +1,7 @@
 """The loss, the optimiser and each part of the fit, against their formulas or another implementation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,28 +9,10 @@ from scipy.ndimage import gaussian_filter
 
 from backend.fit.adam import Optimiser, Rates
 from backend.fit.densify import Densify
-from backend.fit.opacity import Dropout, OpacityDecay
-from backend.fit.part import Step
+from backend.fit.harmonics import RisingDegree
+from backend.fit.opacity import Dropout, OpacityDecay, OpacityReset
 from backend.fit.photometric import by_convolution, photometric_loss
-from backend.splats.gaussians import Gaussians
-from protocol.camera import Camera
-
-
-def splats(count):
-    return Gaussians(
-        positions=torch.tensor([0, 0, 2.0]).repeat(count, 1),
-        quats_wxyz=torch.tensor([1.0, 0, 0, 0]).repeat(count, 1),
-        log_scales=torch.full((count, 3), -5.0),
-        opacity_logits=torch.zeros(count),
-        rgb=torch.arange(count)[:, None].repeat(1, 3).float(),
-        sh_rest=torch.zeros(count, 0, 3),
-        backdrop=torch.zeros(count, dtype=torch.bool),
-    )
-
-
-def step_over(gaussians):
-    camera, optimiser = Camera(100, 100, 100.0, 100.0, 50.0, 50.0, np.eye(4)), Optimiser(gaussians)
-    return Step(1, 10, camera, optimiser, gaussians.opacity_logits.sigmoid(), 0.02, torch.Generator().manual_seed(0))
+from tests.fit.stage import splats, step_over
 
 
 @pytest.mark.parametrize("shape", [(3, 37, 53), (1, 8, 16), (3, 64, 5)])
@@ -93,3 +77,16 @@ def test_densify_copies_splits_and_prunes(limit, expected):
     halves = after.select(after.rgb[:, 0] == 1)
     np.testing.assert_allclose(halves.log_scales.exp(), np.exp(-1) / 1.6, rtol=1e-5)
     assert not torch.equal(*halves.positions)
+
+
+@pytest.mark.parametrize(("number", "expected"), [(3, 0.5), (5, 0.01), (10, 0.5)])
+def test_opacity_is_reset_in_its_turn_but_never_at_the_end(number, expected):
+    step = step_over(splats(2), number=number)
+    with torch.no_grad():
+        OpacityReset(5).after_update(step)
+        assert step.gaussians.opacity_logits.sigmoid() == pytest.approx([expected] * 2)
+
+
+def test_the_sh_degree_rises_at_its_steps():
+    full = replace(splats(2), sh_rest=torch.zeros(2, 15, 3))
+    assert [RisingDegree((2, 4, 5)).shape(full, number).sh_rest.shape[1] for number in range(1, 6)] == [0, 3, 3, 8, 15]

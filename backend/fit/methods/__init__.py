@@ -1,0 +1,1 @@
+"""One recipe for each `--method`, with the parts that only it uses. docs/methods.md compares them."""

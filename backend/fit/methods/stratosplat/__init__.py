@@ -1,0 +1,1 @@
+"""StratoSplat: a start from layered depth, and neural splats on parallel planes, for aerial views."""
