@@ -5,8 +5,10 @@ step them from a timer. They yield events, or None when there is nothing to tell
 """
 
 import hashlib
+import io
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import Self, TypeAlias, TypeVar
 
 from .codec import decode, encode
@@ -17,7 +19,9 @@ from .link import STEP_SECONDS, Link
 from .messages import (
     CHUNK_BYTES,
     MAX_NAME_LENGTH,
+    About,
     Chunk,
+    Describe,
     Forget,
     Kind,
     Listing,
@@ -31,6 +35,7 @@ from .messages import (
     Upload,
     Watch,
     Work,
+    new_job_id,
 )
 
 T = TypeVar("T")
@@ -64,12 +69,15 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._link.close()
 
+    def describe(self) -> Task[About]:
+        return (yield from self._link.ask(Describe(), About))
+
     def jobs(self) -> Task[list[Summary]]:
         """All that the server holds, oldest first."""
         return (yield from self._link.ask(ListJobs(), Listing)).jobs
 
     def submit(self, job: str, work: Work, name: str = "") -> Task[None]:
-        """`job` comes from `new_job_id`. When this ends, the job is safe on the server's disk."""
+        """`job` comes from `new_job`. When this ends, the job is safe on the server's disk."""
         data, name = encode(work), name[:MAX_NAME_LENGTH]
         request = Upload(job, name, len(data), 0, b"")  # a refusal then costs no upload
         while (offset := (yield from self._link.ask(request, Received)).size) < len(data):
@@ -95,7 +103,9 @@ class Client:
             told, progress = status.notices, status.progress
 
             for part in status.parts:  # one that is under way is finished first, or a slow link would show nothing
-                if part.kind not in downloads or (downloads[part.kind].part != part and not downloads[part.kind].data):
+                if part.kind not in downloads or (
+                    downloads[part.kind].part != part and not downloads[part.kind].received
+                ):
                     downloads[part.kind] = _Download(part)
             if unfinished := [download for download in downloads.values() if download.missing]:
                 # The least to go comes first. On a slow link that is the previews, and the result brings the rest.
@@ -109,7 +119,7 @@ class Client:
 
     def _fetch_result(self, job: str, download: "_Download", told: list[Notice]) -> Task[None]:
         while download.missing and (yield from self._read(job, download)):
-            yield Progress(Stage.DOWNLOAD, len(download.data) / download.part.size)
+            yield Progress(Stage.DOWNLOAD, download.received / download.part.size)
         result = download.take()
         assert isinstance(result, Result | MeshResult)
         if isinstance(result, Result):  # the job may have ended before we asked
@@ -119,8 +129,8 @@ class Client:
 
     def _read(self, job: str, download: "_Download") -> Task[bool]:
         """Adds the next chunk. False if the server no longer has the part."""
-        chunk = yield from self._link.ask(Read(job, download.part.sha256, len(download.data)), Chunk)
-        download.data += chunk.data
+        chunk = yield from self._link.ask(Read(job, download.part.sha256, download.received), Chunk)
+        download.data.write(chunk.data)
         download.missing = max(download.missing - len(chunk.data), 0)
         return bool(chunk.data)
 
@@ -132,6 +142,20 @@ class Client:
         """For the last moment before closing: never waits, and never fails."""
         self._link.send(Forget(job))
 
+    @contextmanager
+    def new_job(self) -> Iterator[str]:
+        """An id for a job that is forgotten if the block ends well, is cancelled, or the job fails.
+
+        After any other trouble, such as a lost connection or a full disk here, its result can still be fetched.
+        """
+        job = new_job_id()
+        try:
+            yield job
+        except (KeyboardInterrupt, GeneratorExit, JobFailedError):
+            self.forget_unconfirmed(job)
+            raise
+        self.forget_unconfirmed(job)
+
 
 def _idle() -> Task[None]:
     for _ in range(_IDLE_STEPS):
@@ -141,10 +165,14 @@ def _idle() -> Task[None]:
 
 class _Download:
     def __init__(self, part: Part) -> None:
-        self.part, self.missing, self.data = part, part.size, bytearray()
+        self.part, self.missing, self.data = part, part.size, io.BytesIO()
+
+    @property
+    def received(self) -> int:
+        return self.data.tell()
 
     def take(self) -> Event:
-        data, self.data = self.data, bytearray()
+        data, self.data = self.data.getvalue(), io.BytesIO()
         if hashlib.sha256(data).hexdigest() != self.part.sha256:
             raise FewviewError(f"The job's {self.part.kind} does not match its checksum. Check the server's disk.")
         event: Event = decode(data, Event)

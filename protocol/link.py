@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from itertools import count
 from typing import TypeVar
 
@@ -22,6 +23,10 @@ _CHUNK_SECONDS = CHUNK_BYTES / 50_000
 """What a chunk may take on top of that, on a very slow link."""
 
 T = TypeVar("T")
+
+
+class ServerLostError(FewviewError):
+    """The server has not answered in time."""
 
 
 class Link:
@@ -50,7 +55,7 @@ class Link:
         while (body := self._receive(ticket)) is None:
             now, dropped = time.monotonic(), self._dropped()
             if not self._ever_answered and now > sent + allowed:
-                raise FewviewError(
+                raise ServerLostError(
                     f"No server at {self._address} accepts this connection string. "
                     "Check that it is running, and that the string is the one it prints."
                 )
@@ -61,7 +66,7 @@ class Link:
                     troubled_since = now
                     yield Notice(f"The server at {self._address} is not answering. Trying again.")
             if troubled_since is not None and now > troubled_since + self._patience:
-                raise FewviewError(
+                raise ServerLostError(
                     f"The server at {self._address} stopped answering. "
                     'It keeps the jobs that it accepted: see "fewview jobs" when it is back.'
                 )
@@ -75,8 +80,8 @@ class Link:
     def send(self, request: Request, ticket: bytes | None = None) -> bytes:
         """Returns the ticket that the reply will carry."""
         ticket = ticket or b"%d" % next(self._tickets)
-        if self._socket.poll(0, zmq.POLLOUT):  # a socket that was refused for good would block
-            self._socket.send_multipart([VERSION, ticket, encode(request)])
+        with suppress(zmq.Again):  # a socket that was refused for good would block
+            self._socket.send_multipart([VERSION, ticket, encode(request)], zmq.DONTWAIT)
         return ticket
 
     def close(self) -> None:

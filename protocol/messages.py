@@ -88,7 +88,12 @@ class ListJobs:
     """Answered by `Listing`."""
 
 
-Request: TypeAlias = Upload | Watch | Read | Forget | ListJobs
+@dataclass(frozen=True)
+class Describe:
+    """Answered by `About`."""
+
+
+Request: TypeAlias = Upload | Watch | Read | Forget | ListJobs | Describe
 
 
 class State(StrEnum):
@@ -149,6 +154,14 @@ class Chunk:
 @dataclass(frozen=True)
 class Listing:
     jobs: list[Summary]
+
+
+@dataclass(frozen=True)
+class About:
+    version: str
+    device: str
+    """What a job gets if it leaves the choice to the server. Empty until the first worker has started."""
+    device_reason: str
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from platformdirs import user_data_path
 
 from backend.cli.display import console, print_table, watch, write_and_tell
 from backend.cli.options import Out, Server
-from protocol.client import Client, JobFailedError, wait
+from protocol.client import Client, wait
 from protocol.connection import Connection
 from protocol.errors import FewviewError
 from protocol.events import Result
-from protocol.messages import Job, new_job_id
+from protocol.messages import Job
 
 _DATA = user_data_path("fewview", appauthor=False)
 
@@ -68,15 +68,7 @@ def forget(job: JobId, server: Server) -> None:
 
 
 def run_remotely(connection: Connection, work: Job, out: Path, began: float) -> None:
-    """The job leaves the server only when it is written here, has failed there, or is interrupted."""
-    job = new_job_id()
-    with Client(connection) as client:
-        try:
-            wait(client.submit(job, work, out.absolute().name))
-            console.print(f'The server has job {job}. If this command is cut off, "fewview fetch" gets the result.')
-            result = watch(client.follow(job), Result)
-        except (KeyboardInterrupt, JobFailedError):
-            client.forget_unconfirmed(job)
-            raise
-        write_and_tell(out, result, began)
-        client.forget_unconfirmed(job)
+    with Client(connection) as client, client.new_job() as job:
+        wait(client.submit(job, work, out.absolute().name))
+        console.print(f'The server has job {job}. If this command is cut off, "fewview fetch" gets the result.')
+        write_and_tell(out, watch(client.follow(job), Result), began)

@@ -4,10 +4,13 @@ import logging
 
 from backend.serve.store import Store, StoredJob
 from backend.serve.worker import Run, Worker
+from protocol import __version__
 from protocol.errors import FewviewError
 from protocol.events import Progress, Stage
 from protocol.messages import (
+    About,
     Chunk,
+    Describe,
     Forget,
     Listing,
     ListJobs,
@@ -35,7 +38,7 @@ class Desk:
             queued = (job for job in self._store.jobs.values() if job.state == State.QUEUED)
             if not worker.run and (job := next(queued, None)):
                 worker.begin(job)
-        if len(self._workers) < self._workers[0].gpus:
+        if len(self._workers) < self._workers[0].found.gpus:
             self._workers.append(Worker(len(self._workers), self._hang_seconds))
 
     def stop(self) -> None:
@@ -43,8 +46,10 @@ class Desk:
         for worker in self._workers:
             worker.stop()
 
-    def answer(self, request: Request) -> Received | Status | Chunk | Listing:
+    def answer(self, request: Request) -> Received | Status | Chunk | Listing | About:
         """Raises FewviewError to refuse."""
+        if isinstance(request, Describe):
+            return About(__version__, self._workers[0].found.device, self._workers[0].found.device_reason)
         job = None if isinstance(request, ListJobs) else self._store.jobs.get(request.job)
         if isinstance(request, ListJobs | Forget):
             if job:

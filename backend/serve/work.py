@@ -27,6 +27,7 @@ _KINDS = {Cameras: Kind.CAMERAS, Cloud: Kind.CLOUD, Mesh: Kind.MESH, SplatPrevie
 @dataclass(frozen=True)
 class Ready:
     device: str
+    device_reason: str
     gpus: int
     """How many on this machine can be used."""
 
@@ -56,7 +57,8 @@ def work(pipe: Connection, slot: int) -> None:
 
     gpus = claim_gpu(slot)
     try:
-        pipe.send_bytes(encode(Ready(choose_device(Device.AUTO).name, gpus)))
+        choice = choose_device(Device.AUTO)
+        pipe.send_bytes(encode(Ready(choice.name, choice.reason, gpus)))
         while True:
             for word in _run(Path(os.fsdecode(pipe.recv_bytes()))):
                 pipe.send_bytes(encode(word))

@@ -45,7 +45,8 @@ class Worker:
     def __init__(self, slot: int, hang_seconds: float) -> None:
         self.slot, self._hang_seconds = slot, hang_seconds
         self.run: Run | None = None
-        self.gpus = 0
+        self.found = Ready("", "", 0)
+        """What the last process to start has said of its device."""
         self._start()
 
     def _start(self) -> None:
@@ -78,7 +79,7 @@ class Worker:
     def _hear(self, word: Word | None) -> None:
         if isinstance(word, Ready):
             _log.info("Worker %d (process %s) is ready on the %s", self.slot, self._process.pid, word.device)
-            self._ready, self.gpus = True, word.gpus
+            self._ready, self.found = True, word
         elif not self.run:
             return
         elif word is None and self._ready and self.run.progress.stage == Stage.QUEUE:  # it died before it began

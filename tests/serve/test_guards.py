@@ -17,7 +17,8 @@ from protocol.codec import decode, encode
 from protocol.connection import Connection
 from protocol.errors import FewviewError
 from protocol.messages import VERSION, Job, Listing, ListJobs, Read, Received, Refused, Upload, Watch, new_job_id
-from tests.scenes import DRAFT, views_of
+from protocol.scene import Photo
+from tests.scenes import DRAFT, photos_of, views_of
 from tests.serve.jobs import assert_whole, connect, states, submit
 from tests.servers import running_server
 
@@ -47,7 +48,7 @@ def whole_upload(data):
 
 def test_no_key_gets_no_job_and_no_data(server, client):
     with bare_socket(server, keyed=False) as socket:
-        socket.send_multipart([VERSION, b"0", encode(whole_upload(encode(Job(views_of(), DRAFT))))])
+        socket.send_multipart([VERSION, b"0", encode(whole_upload(encode(Job(photos_of(views_of()), DRAFT))))])
         assert not socket.poll(1500)
     assert not states(client)
 
@@ -94,8 +95,8 @@ def test_uploads_past_a_limit_are_refused_and_write_nothing(server, change, mess
 
 
 def test_a_job_that_lies_about_its_shape_fails_alone(server, client):
-    job = msgpack.unpackb(encode(Job(views_of(), DRAFT)))
-    job["views"][0]["rgba"][0] = [2**31, 2**31, 4]
+    job = msgpack.unpackb(encode(Job([Photo("a.png", b"")], DRAFT)))
+    job["photos"][0]["depth"] = [2**31, 2**31]
     with bare_socket(server) as socket:
         ask(socket, VERSION, b"0", encode(upload := whole_upload(msgpack.packb(job))))
     with pytest.raises(JobFailedError, match="malformed"):

@@ -19,6 +19,13 @@ from tests.scenes import DRAFT, result_of, views_of
 CLOUD = Cloud(np.zeros(3), np.ones((2, 3), "f"), np.ones((2, 3), "f"), np.ones((2, 3), "u1"))
 
 
+def by_hand(change):
+    data = msgpack.packb({"type": "Cloud"} | {name: array.shape for name, array in vars(CLOUD).items()} | change)
+    for array in vars(CLOUD).values():
+        data += bytes(-len(data) % 16) + array.tobytes()
+    return data
+
+
 def test_a_result_survives_the_trip():
     result = result_of()
     copy = decode(encode(result), Event)
@@ -33,16 +40,22 @@ def test_a_result_survives_the_trip():
     [
         {"type": "Job"},
         {"extra": 1},
-        {"rgb": [[3, 3], bytes(9)]},
-        {"rgb": [[2, 3], bytes(5)]},
-        {"rgb": [[6], bytes(6)]},
-        {"positions": [[2**60, 3], b""]},
+        {"rgb": [3, 3]},
+        {"rgb": [6]},
+        dict.fromkeys(("positions", "normals", "rgb"), (2**60, 3)),
+        dict.fromkeys(("positions", "normals", "rgb"), (1, 3)),
         {"origin": "0 0 0"},
     ],
 )
 def test_what_does_not_fit_the_annotations_is_refused(change):
+    assert by_hand({}) == encode(CLOUD)
     with pytest.raises(MalformedError):
-        decode(msgpack.packb(msgpack.unpackb(encode(CLOUD)) | change), Event)
+        decode(by_hand(change), Event)
+
+
+def test_arrays_are_not_copied():
+    data = encode(CLOUD)
+    assert np.shares_memory(decode(data, Event).normals, np.frombuffer(data, "u1"))
 
 
 def test_corrupt_bytes_raise_nothing_but_our_error():
@@ -55,7 +68,7 @@ def test_corrupt_bytes_raise_nothing_but_our_error():
         spoilt = bytearray(data)
         spoilt[random.integers(len(data))] = random.integers(256)
         with contextlib.suppress(FewviewError):
-            survivors += isinstance(decode(spoilt, Job), Job)
+            survivors += isinstance(decode(bytes(spoilt), Job), Job)
     assert 0 < survivors < 3000
 
 

@@ -1,14 +1,23 @@
 """Jobs through the real client and a real server on loopback, when all goes well."""
 
+import subprocess
+import sys
+from dataclasses import replace
+
+import psutil
 import pytest
 
-from protocol.client import JobFailedError, wait
+from protocol.client import Client, JobFailedError, wait
+from protocol.connection import Connection
 from protocol.errors import FewviewError
 from protocol.events import Notice, Progress, Result, Stage
+from protocol.messages import Job
 from protocol.preview import SplatPreview
 from protocol.scene import Cloud, Mesh
-from tests.scenes import ROOM, unrelated, views_of
+from protocol.settings import Device
+from tests.scenes import DRAFT, ROOM, unrelated, views_of
 from tests.serve.jobs import LONG, assert_whole, connect, states, submit, until, worker_of
+from tests.servers import ROOT
 
 
 def test_a_job_equals_the_local_one_and_stays_until_forgotten(server, client):
@@ -21,6 +30,33 @@ def test_a_job_equals_the_local_one_and_stays_until_forgotten(server, client):
     assert not list(server.folder.rglob(job))
     with pytest.raises(FewviewError, match="has no job"):
         wait(client.follow(job))
+
+
+def test_the_device_is_told_without_a_job(client):
+    while not (about := wait(client.describe())).device:
+        pass
+    *_, result = client.follow(submit(client, replace(DRAFT, device=Device.AUTO)))
+    assert (about.device, about.device_reason) == (result.report.device, result.report.device_reason)
+
+
+@pytest.mark.parametrize(("trouble", "kept"), [(KeyboardInterrupt, False), (JobFailedError, False), (OSError, True)])
+def test_a_job_is_kept_only_if_its_result_may_still_be_wanted(client, trouble, kept):
+    with pytest.raises(trouble), client.new_job() as job:
+        wait(client.submit(job, Job([], DRAFT)))
+        raise trouble
+    assert (job in states(client)) == kept
+
+
+def test_an_attached_server_ends_with_its_owner(tmp_path):
+    command = sys.executable, "-m", "backend.serve.attached", tmp_path / "jobs"
+    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        with Client(Connection.parse(process.stdout.readline())) as client:
+            assert wait(client.jobs()) == []
+        children = psutil.Process(process.pid).children()
+        process.stdin.close()
+        assert process.wait(30) == 0
+    assert all(child.status() == "zombie" for child in psutil.wait_procs(children, 5)[1])
+    assert not (tmp_path / "jobs").exists()
 
 
 def test_a_warning_is_heard_once_whenever_the_client_comes(client):
