@@ -36,6 +36,8 @@ class Patches:
     """(N, 7, pixels). Times a normalised patch, they give its correlation and an inverse compositional step."""
     sharpness: Doubles
     """(N, 2, 2): the inverse covariance of a patch's position, for unit noise."""
+    trust: Doubles
+    """Up to 1. It is low on edges and regular patterns, which also match in wrong places."""
     neighbours: Longs
     tree: KDTree
 
@@ -51,6 +53,7 @@ class Link:
     warps: Doubles
     weights: Doubles
     """(N, 2, 2): each takes an error in pixels to one that counts. It is about 1 for a good patch."""
+    trust: Doubles
 
     def __len__(self) -> int:
         return len(self.patches)
@@ -75,7 +78,7 @@ def find_patches(grey: Bytes, rgba: Bytes) -> Patches:
     values = image[around] - image[around] @ _WINDOW[:, None]
     contrast = np.sqrt(values**2 @ _WINDOW[:, None]) + np.float32(1e-3)
     values /= contrast
-    by_y, by_x = (slope[around] / contrast for slope in np.gradient(image))
+    by_y, by_x = (np.gradient(image, axis=axis)[around] / contrast for axis in (0, 1))
     slopes = np.stack([by_x, by_y, by_x * _X, by_x * _Y, by_y * _X, by_y * _Y], 1)
     # Changes of brightness and contrast are free, so they say nothing about the warp.
     slopes -= slopes @ _WINDOW[:, None]
@@ -88,7 +91,14 @@ def find_patches(grey: Bytes, rgba: Bytes) -> Patches:
     neighbours = np.minimum(tree.query(xy, k=9)[1][:, 1:], len(xy) - 1)
     logs = np.log(cv2.blur(rgba, (7, 7))[::2, ::2, :3] + np.float32(15))
     return Patches(
-        image, logs[..., ::2] - logs[..., 1:2], xy, filters, np.linalg.inv(covariance[:, :2, :2]), neighbours, tree
+        image,
+        logs[..., ::2] - logs[..., 1:2],
+        xy,
+        filters,
+        np.linalg.inv(covariance[:, :2, :2]),
+        _trust(image, xy),
+        neighbours,
+        tree,
     )
 
 
@@ -104,6 +114,18 @@ def _corners(image: Floats, alpha: Bytes) -> tuple[Longs, Longs]:
     kept = np.random.default_rng(0).permutation(np.flatnonzero(cells.max(1) > 0.05))
     within = np.divmod(cells[kept].argmax(1), cell - 1)
     return kept // across * cell + within[0] + 1 + _RADIUS, kept % across * cell + within[1] + 1 + _RADIUS
+
+
+def _trust(image: Floats, xy: Doubles) -> Doubles:
+    """From how well each patch matches its own surroundings."""
+    reach, rivals = 2 * _RADIUS, []
+    padded, side = np.pad(image, reach), _SIDE + 2 * reach
+    for left, top in (xy.astype(int) - _RADIUS).tolist():
+        around, patch = padded[top : top + side, left : left + side], image[top : top + _SIDE, left : left + _SIDE]
+        likeness = cv2.matchTemplate(around, patch, cv2.TM_CCOEFF_NORMED)
+        likeness[reach - 3 : reach + 4, reach - 3 : reach + 4] = 0
+        rivals.append(likeness.max())
+    return np.interp(rivals, [0.75, 0.92], [1, 0.1])
 
 
 def grow(source: Patches, target: Patches, guesses: Guesses, smallest: int) -> Link:
@@ -125,7 +147,7 @@ def grow(source: Patches, target: Patches, guesses: Guesses, smallest: int) -> L
     covariance = np.linalg.inv(source.sharpness[kept]) * (1.005 - likeness[kept])[:, None, None]
     covariance = warps[kept] @ covariance @ warps[kept].transpose(0, 2, 1) + 0.25 * np.eye(2)
     weights = np.linalg.inv(np.linalg.cholesky(covariance)) * 0.75
-    return Link(kept, source.xy[kept], xy[kept], warps[kept], weights)
+    return Link(kept, source.xy[kept], xy[kept], warps[kept], weights, source.trust[kept])
 
 
 def _in_regions(joined: Bools, neighbours: Longs, smallest: int) -> Longs:
