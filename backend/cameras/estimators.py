@@ -43,7 +43,9 @@ def relative_poses(first: Optics, a: Doubles, second: Optics, b: Doubles, seed: 
     """Of the second camera in the first one's frame, at distance 1. Matches on one plane allow two."""
     focal, a, b = float(second.focal[0]), first.rays(a), second.rays(b)
     camera = _pinhole(focal)
-    found = pycolmap.estimate_relative_pose(camera, a[:, :2] * focal, camera, b[:, :2] * focal, _ransac(1.5, seed))
+    found = len(a) >= 15 and pycolmap.estimate_relative_pose(
+        camera, a[:, :2] * focal, camera, b[:, :2] * focal, _ransac(1.5, seed)
+    )
     if not found:
         return []
     poses = [_pose(found["cam2_from_cam1"])]
@@ -53,8 +55,7 @@ def relative_poses(first: Optics, a: Doubles, second: Optics, b: Doubles, seed: 
         for rotation, shift, normal in zip(*cv2.decomposeHomographyMat(homography, np.eye(3))[1:], strict=True):
             if (a[on_plane] @ normal > 0).mean() > 0.95:
                 centre = -rotation.T @ shift[:, 0] / np.linalg.norm(shift)
-                if centre @ poses[0].centre < 0.98:
-                    poses.append(Pose(np.asarray(rotation.T, float), centre))
+                poses.append(Pose(np.asarray(rotation.T, float), centre))
     return poses
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from protocol.arrays import Bytes, Doubles, Floats
 
@@ -102,3 +103,14 @@ def match(a: Features, b: Features, ratio: float) -> Guesses:
     kept = np.flatnonzero((ratios < ratio) & (likeness >= best_for_b[best]))
     kept = kept[np.argsort(ratios[kept], kind="stable")]
     return Guesses(a.xy[kept], b.xy[best[kept]], b.shapes[best[kept]] @ np.linalg.inv(a.shapes[kept]))
+
+
+def with_warps(source: Doubles, target: Doubles) -> Guesses:
+    """For matches that come without shapes: each gets the warp that its neighbours show, if they agree on one."""
+    if len(source) < 9:
+        return Guesses(source[:0], target[:0], np.zeros((0, 2, 2)))
+    near = KDTree(source).query(source, k=9)[1]
+    here, there = source[near] - source[:, None], target[near] - target[:, None]
+    warps = np.linalg.pinv(here) @ there
+    misses = np.median(np.linalg.norm(here @ warps - there, axis=2), axis=1)
+    return Guesses(source, target, warps.transpose(0, 2, 1))[(misses < 3) & (np.linalg.det(warps) > 0.1)]

@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from backend.cameras.alignment import onto_earth
+from backend.cameras.bundle import doubt_of
 from backend.cameras.frame import SceneFrame
+from backend.cameras.graph import Links
 from backend.cameras.lenses import believed_lenses
 from backend.cameras.linking import Linker
-from backend.cameras.model import Links, Model, Pose
+from backend.cameras.model import Model, Pose
+from backend.cameras.outlines import with_outlines
 from backend.cameras.placement import Placement
 from backend.cameras.search import Search
 from backend.cameras.upright import centred, level_rotation
@@ -21,6 +24,8 @@ from protocol.camera import Camera
 from protocol.events import Notice
 from protocol.scene import Photo
 
+_DOUBTFUL = 3
+"""In degrees."""
 _SMALL = 250_000
 """Images with fewer pixels are enlarged, or a patch would span too much of them."""
 
@@ -34,15 +39,25 @@ def find_cameras(photos: list[Photo], images: list[Decoded], seed: int) -> Gener
     known = {n: Pose(views[n].camera.rotation, views[n].camera.centre) for n in given}
     linker = Linker([view.rgba for view in views])
     lenses, lens_of = believed_lenses([view.camera for view in views], images, set(given))
-    search = Search(linker, Model(lenses, lens_of, {}, linker.no_depths()), known, [view.name for view in views], seed)
+    search = Search(linker, lenses, lens_of, known, seed)
     model = yield from search.run()
 
+    if missing := set(range(len(photos))) - {*model.poses, *given}:
+        alphas = [np.ascontiguousarray(view.rgba[..., 3]) for view in views]
+        points = _points(model, model.triangulate(linker.links, 0.5))[0]
+        model = with_outlines(model, linker.links, alphas, missing, points[::10])
+    agreeing = model.triangulate(linker.links, 0.5)
     placed = sorted({*model.poses, *given})
     for index in sorted(set(range(len(photos))) - set(placed)):
         yield Notice(
             f"{photos[index].name} could not be placed, and was left out. {search.advice(index)}", warning=True
         )
-    agreeing = model.inliers(model.among_placed(linker.links), 1.0)
+    if (doubt := doubt_of(model, agreeing)) > _DOUBTFUL:
+        advice = "Add a photo between the others, or use the original files, whose tags give the focal length."
+        yield Notice(
+            f"The cameras are uncertain by about {min(doubt, 90):.0f} degrees, so shapes may be stretched. {advice}",
+            warning=True,
+        )
     if not given:
         model = yield from _stood_up(model, agreeing, linker, images)
     elif len({tuple(given[n].centre) for n in model.fixed}) < 2:

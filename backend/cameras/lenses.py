@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from backend.cameras.model import Optics
+from backend.cameras.model import Model, Optics
 from backend.views.images import Decoded
 from protocol.camera import Camera
+
+_UNKNOWN_FOCAL = 0.5
 
 
 def believed_lenses(cameras: list[Camera], images: list[Decoded], given: set[int]) -> tuple[list[Optics], list[int]]:
@@ -13,6 +15,16 @@ def believed_lenses(cameras: list[Camera], images: list[Decoded], given: set[int
     lenses = []
     for index, (camera, image) in enumerate(zip(cameras, images, strict=True)):
         shift = 0.003 * max(camera.width, camera.height)
-        doubts = np.array([0.05 if image.tags.focal else 0.5, shift, shift, 0.02, 0.01])
-        lenses.append(Optics(camera, doubts * (index not in given), np.zeros(5)))
+        doubts = np.array([0.05 if image.tags.focal else _UNKNOWN_FOCAL, shift, shift, 0.02, 0.01])
+        lenses.append(Optics(camera, doubts * (index not in given), np.zeros(5), np.array([0.003, shift, shift, 0, 0])))
     return lenses, [keys.index(key) for key in keys]
+
+
+def is_unknown(optics: Optics) -> bool:
+    """Whether nothing but experience suggests its focal length."""
+    return bool(optics.doubts[0] == _UNKNOWN_FOCAL)
+
+
+def may_be_zoomed(model: Model) -> bool:
+    """Whether some views share a lens only because nothing says otherwise."""
+    return any(lens != view and is_unknown(model.optics(view)) for view, lens in enumerate(model.lens_of))

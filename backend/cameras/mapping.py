@@ -1,169 +1,173 @@
 """Places views one after another. With so few, every choice is tried in several ways, and the best is kept."""
 
-from collections import Counter
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from backend.cameras.bundle import adjust
+from backend.cameras.bundle import settle
 from backend.cameras.estimators import absolute_pose, relative_poses
-from backend.cameras.model import Links, Model, Pose, by_source
+from backend.cameras.graph import Links, matches_of, partners, strength, thinned, ties
+from backend.cameras.lenses import is_unknown
+from backend.cameras.model import Model, Pose
 from protocol.arrays import Doubles
 
-MIN_MATCHES = 40
-"""Between two views, counting both directions."""
-_MIN_TIES = 10
+MIN_STRENGTH = 30
+"""The trust that a view's matches must add up to. Unrelated photos reach about half of it."""
 _SAMPLE = 250
 
 
-def thinned(links: Links, count: int = _SAMPLE) -> Links:
-    """Patches are in random order, so the first of each link are a fair sample, and largely the same ones."""
-    return {pair: link[:count] for pair, link in links.items()}
-
-
-def matches_of(links: Links, a: int, b: int) -> tuple[Doubles, Doubles]:
-    """Pixels in a and in b, from the links in both directions."""
-    forth = [(links[a, b].source, links[a, b].target)] if (a, b) in links else []
-    back = [(links[b, a].target, links[b, a].source)] if (b, a) in links else []
-    here, there = zip(*forth, *back, (np.zeros((0, 2)), np.zeros((0, 2))), strict=True)
-    return np.concatenate(here), np.concatenate(there)
-
-
-def settle(model: Model, links: Links, scales: tuple[float, ...], steps: int = 12) -> Model:
-    """Chooses the matches that agree and adjusts to them, once for each scale of error."""
-    for scale in scales:
-        model = adjust(model, model.triangulate(links, 1.5 * scale), scale, steps)
-    return model
+@dataclass(frozen=True, eq=False)
+class _Option:
+    view: int
+    model: Model
+    fit: float
+    sure: bool = False
 
 
 def support(model: Model, links: Links) -> float:
-    """How many matches the model explains, counting close ones for more."""
-    errors = [model.errors(pair, link) for pair, link in model.among_placed(links).items()]
-    return float(sum(np.maximum(1 - each / 2, 0).sum() for each in errors))
+    """The trust of the matches that the model explains, counting close ones for more."""
+    placed = model.among_placed(links).items()
+    return float(sum(np.maximum(1 - model.errors(pair, link) / 2, 0) @ link.trust for pair, link in placed))
 
 
-def begin(empty: Model, links: Links, a: int, b: int, seed: int) -> Model | None:
-    """From two views. A third, if there is one, settles what two leave open."""
-    here, there = matches_of(links, a, b)
-    models = []
-    for pose in relative_poses(empty.optics(a), here, empty.optics(b), there, seed):
-        model = empty.copy()
-        model.poses = {a: Pose(np.eye(3), np.zeros(3)), b: pose}
-        model = settle(model, links, (1.0,))
-        thirds = (_with(model, links, view, seed) for view in _waiting(model, links)[:2])
-        models.append(next(filter(None, thirds), model))
-    return max(models, key=lambda model: support(model, links), default=None)
+def is_held(agreeing: Links, view: int, placed: int, min_ties: int) -> bool:
+    """Whether enough agrees, and from the third view on also fixes its distance: ties, or a second partner."""
+    trusts = [*partners(agreeing, view).values(), 0, 0]
+    return sum(trusts) >= MIN_STRENGTH and (
+        placed < 3 or trusts[1] >= MIN_STRENGTH / 2 or ties(agreeing, view) >= min_ties
+    )
 
 
-def extend(model: Model, links: Links, seed: int) -> Generator[None, None, Model]:
-    """Adds every view that fits, and yields after each attempt."""
-    while True:
-        for view in _waiting(model, links):
-            larger = _with(model, links, view, seed)
-            yield
-            if larger:
-                model = larger
+class Mapper:
+    """Its generators yield the share of the views that is placed."""
+
+    def __init__(self, links: Links, seed: int) -> None:
+        self._links, self._sample, self._seed = links, thinned(links, _SAMPLE), seed
+        self._relative: dict[tuple[int, ...], list[Pose]] = {}
+
+    def begin(self, empty: Model, a: int, b: int) -> Model | None:
+        """From two views. A third, if there is one, settles what two leave open."""
+        models = []
+        for pose in self._relative_poses(empty, a, b):
+            model = empty.copy()
+            model.poses = {a: Pose(np.eye(3), np.zeros(3)), b: pose}
+            model = settle(model, self._sample, (1.0,))
+            if strength(model.triangulate(self._links, 1.0), a) >= MIN_STRENGTH:
+                models.append(self._with_next(model, adjusting=True) or model)
+        return max(models, key=lambda model: support(model, self._links), default=None)
+
+    def extend(self, model: Model) -> Generator[float, None, Model]:
+        """Adds every view that fits."""
+        adjusted = len(model.poses)
+        while larger := self._with_next(model, adjusting := len(model.poses) + 1 >= 1.4 * adjusted):
+            model, adjusted = larger, len(larger.poses) if adjusting else adjusted
+            yield len(model.poses) / len(model.lens_of)
+        return model
+
+    def _with_next(self, model: Model, adjusting: bool) -> Model | None:
+        options: list[_Option] = []
+        for view in self._waiting(model)[:6]:
+            options += self._options(model, view)
+            if options and options[-1].sure:
                 break
-        else:
-            return model
+        options = [option for option in options if option.fit >= MIN_STRENGTH * 0.6]
+        for option in sorted(options, key=lambda option: (not option.sure, -option.fit))[:4]:
+            larger = settle(option.model, self._sample, (3.0, 1.0)) if adjusting or not option.sure else option.model
+            if self._holds(larger.triangulate(self._links, 0.75), option.view):
+                return larger
+        return None
+
+    def _holds(self, agreeing: Links, view: int) -> bool:
+        """Few ties will do for now: matching with the cameras' help then finds more, or the view is dropped."""
+        if not is_held(agreeing, view, 3, 4):
+            return False
+        best, trust = next(iter(partners(agreeing, view).items()))
+        return trust > 0.3 * partners(self._links, view)[best]
+
+    def _own(self, model: Model, view: int) -> Links:
+        return {pair: link for pair, link in self._links.items() if view in pair and sum(pair) - view in model.poses}
+
+    def _waiting(self, model: Model) -> list[int]:
+        """The views that might be placed next, the most promising first."""
+        unplaced = set(range(len(model.lens_of))) - model.poses.keys()
+        promise = {view: strength(self._own(model, view), view) for view in sorted(unplaced)}
+        return sorted((view for view in promise if promise[view] >= MIN_STRENGTH), key=lambda view: -promise[view])
+
+    def _relative_poses(self, model: Model, a: int, b: int) -> list[Pose]:
+        """By all matches, and by the trusted ones alone. They are kept until a focal length changes."""
+        key = a, b, *(round(30 * model.optics(view).changes[0]) for view in (a, b))
+        if key not in self._relative:
+            here, there, trust = matches_of(self._sample, a, b)
+            poses: list[Pose] = []
+            for chosen in (trust > 0, trust > 0.4):
+                for pose in relative_poses(model.optics(a), here[chosen], model.optics(b), there[chosen], self._seed):
+                    poses += [] if any(pose.is_near(other) for other in poses) else [pose]
+            self._relative[key] = poses
+        return self._relative[key]
+
+    def _options(self, model: Model, view: int) -> Iterator[_Option]:
+        """From the known points that the view sees, and from its pose relative to its best partners."""
+        own, optics = self._own(model, view), model.optics(view)
+        sample, (pixels, points) = thinned(own, _SAMPLE), _sightings(model, own, view)
+
+        def option(pose: Pose, zoom: float = 1) -> _Option:
+            larger = model.copy()
+            larger.poses[view], larger.lenses[model.lens_of[view]] = pose, optics.zoomed(zoom)
+            lines, hits = np.sum([_fit(larger, pair, own, sample) for pair in own], axis=0)
+            return _Option(view, larger, lines + hits, hits > 100 and lines > 0.7 * strength(own, view))
+
+        may_zoom = is_unknown(optics) and model.lens_of[view] not in [model.lens_of[n] for n in model.poses]
+        if len(pixels) >= 6 and (found := absolute_pose(optics, pixels, points, may_zoom, self._seed)):
+            yield (first := option(*found))
+            if first.sure:
+                return
+        for other, trust in list(partners(own, view).items())[:3]:
+            base = model.poses[other]
+            for pose in self._relative_poses(model, other, view) if trust >= MIN_STRENGTH / 2 else []:
+                rotation, direction = base.rotation @ pose.rotation, base.rotation @ pose.centre
+                # The view is somewhere along that direction. Known points say where, and so do other partners' rays.
+                normals, through = _planes_through(model, sample, view, other, rotation)
+                rays = optics.rays(pixels) @ rotation.T
+                normals = np.concatenate([normals, np.cross(rays, np.cross(direction, rays))])
+                reach = ((np.concatenate([through, points]) - base.centre) * normals).sum(1)
+                if len(distances := _most_common(reach / (normals @ direction + 1e-30))):
+                    yield option(Pose(rotation, base.centre + direction * np.median(distances)))
 
 
-def partners(links: Links, view: int) -> Counter[int]:
-    """How many matches the view has with each other one."""
-    counts: Counter[int] = Counter()
-    for (a, b), link in links.items():
-        if view in (a, b):
-            counts[a + b - view] += len(link)
-    return counts
-
-
-def ties(agreeing: Links, view: int) -> int:
-    """The points that the view shares with two others at once. They fix its distance, and are hard to get by luck."""
-    count = 0
-    for source, own in by_source(agreeing).items():
-        patches, sightings = np.unique(np.concatenate([link.patches for link in own.values()]), return_counts=True)
-        if source == view:
-            count += int((sightings > 1).sum())
-        elif (source, view) in own:
-            count += int(np.isin(own[source, view].patches, patches[sightings > 1]).sum())
-    return count
-
-
-def _waiting(model: Model, links: Links) -> list[int]:
-    """The views that might be placed next, the most promising first."""
-    promise = {}
-    for view in set(range(len(model.lens_of))) - model.poses.keys():
-        counts = [count for other, count in partners(links, view).items() if other in model.poses]
-        if sum(counts) >= MIN_MATCHES:
-            promise[view] = max(counts) + 3 * len(_sightings(model, links, view)[0])
-    return sorted(promise, key=lambda view: -promise[view])
-
-
-def _sightings(model: Model, links: Links, view: int) -> tuple[Doubles, Doubles]:
-    """Pixels of the view, and the known points that they show."""
+def _sightings(model: Model, own: Links, view: int) -> tuple[Doubles, Doubles]:
+    """Some pixels of the view, and the known points that they show."""
     pixels, points = [np.zeros((0, 2))], [np.zeros((0, 3))]
     for source in model.poses:
-        if link := links.get((source, view)):
-            link = link[model.depths[source][link.patches] > 0]
+        if link := own.get((source, view)):
+            link = link[model.depths[source][link.patches] > 0][:_SAMPLE]
             pixels.append(link.target)
             points.append(model.points(source, link))
     return np.concatenate(pixels), np.concatenate(points)
 
 
-def _with(model: Model, links: Links, view: int, seed: int) -> Model | None:
-    own = {pair: link for pair, link in links.items() if view in pair and sum(pair) - view in model.poses}
-    options = sorted(_placings(model, own, view, seed), key=lambda option: -_fit(option, own))
-    for option in options[:2]:
-        if _holds(option := settle(option, links, (3.0, 1.0), 8), links, own, view):
-            return option
-    return None
+def _planes_through(model: Model, own: Links, view: int, besides: int, rotation: Doubles) -> tuple[Doubles, Doubles]:
+    """Two rays that meet span a plane which holds both cameras. For each match, its normal and the other camera."""
+    normals, centres = [np.zeros((0, 3))], [np.zeros((0, 3))]
+    for other in partners(own, view).keys() - {besides}:
+        (here, there, _), pose = matches_of(own, view, other), model.poses[other]
+        rays = model.optics(view).rays(here) @ rotation.T, model.optics(other).rays(there) @ pose.rotation.T
+        normals.append(np.cross(*rays))
+        centres.append(np.tile(pose.centre, (len(here), 1)))
+    return np.concatenate(normals), np.concatenate(centres)
 
 
-def _holds(model: Model, links: Links, own: Links, view: int) -> bool:
-    agreeing = model.inliers(model.among_placed(links), 1.5)
-    found, offered = partners(agreeing, view), partners(own, view)
-    if found.total() < MIN_MATCHES:
-        return False
-    best = max(found, key=found.__getitem__)
-    return found[best] > 0.4 * offered[best] and ties(agreeing, view) >= _MIN_TIES
+def _most_common(values: Doubles) -> Doubles:
+    """The largest group of positive values within a tenth of each other."""
+    values = np.sort(values[values > 0])
+    ends = np.searchsorted(values, 1.1 * values)
+    first = int((ends - np.arange(len(ends))).argmax()) if len(ends) else 0
+    return values[first : ends[first]] if len(ends) else values
 
 
-def _placings(model: Model, own: Links, view: int, seed: int) -> Iterator[Model]:
-    """From the known points that the view sees, and from its pose relative to its best partners."""
-
-    def placed(pose: Pose, zoom: float = 1) -> Model:
-        option = model.copy()
-        option.poses[view] = pose
-        option.lenses[model.lens_of[view]] = model.optics(view).zoomed(zoom)
-        return option
-
-    pixels, points = _sightings(model, own, view)
-    optics, shared = model.optics(view), model.lens_of[view] in [model.lens_of[other] for other in model.poses]
-    if len(pixels) >= 6 and (
-        found := absolute_pose(optics, pixels, points, not shared and optics.doubts[0] > 0.2, seed)
-    ):
-        yield (option := placed(*found))
-        if _fit(option, own) > 0.5 * sum(map(len, own.values())) and len(pixels) > 100:
-            return
-    for other, count in partners(own, view).most_common(2):
-        if count < MIN_MATCHES / 2:
-            break
-        base, (there, here) = model.poses[other], matches_of(own, other, view)
-        for pose in relative_poses(model.optics(other), there, optics, here, seed):
-            rotation, direction = base.rotation @ pose.rotation, base.rotation @ pose.centre
-            rays = optics.rays(pixels) @ rotation.T
-            # Each known point says how far along that direction the view must be.
-            across, needed = np.cross(direction, rays), np.cross(points - base.centre, rays)
-            distances = (across * needed).sum(1) / ((across**2).sum(1) + 1e-12)
-            if len(distances := distances[distances > 0]):
-                votes = (np.abs(np.log(distances[:300, None] / distances)) < 0.03).sum(1)
-                yield placed(Pose(rotation, base.centre + direction * distances[votes.argmax()]))
-
-
-def _fit(model: Model, own: Links) -> float:
-    """Before any adjustment: how many matches roughly fit a new view, with more weight on known points."""
-    total = 0.0
-    for pair, link in own.items():
-        alone = model.errors(pair, link, model.pair_depths(*pair, link.source, link.target))
-        total += np.maximum(1 - alone / 3, 0).sum() + np.maximum(1 - model.errors(pair, link) / 6, 0).sum()
-    return total
+def _fit(model: Model, pair: tuple[int, int], whole: Links, sample: Links) -> tuple[float, float]:
+    """Before any adjustment: the trust of the matches that are near their lines, and of those near known points."""
+    link, weight = sample[pair], len(whole[pair]) / len(sample[pair])
+    alone = model.errors(pair, link, model.pair_depths(*pair, link.source, link.target))
+    lines, hits = np.maximum(1 - alone / 4, 0), np.maximum(1 - model.errors(pair, link) / 6, 0)
+    return weight * float(lines @ link.trust), weight * float(hits @ link.trust)

@@ -1,65 +1,134 @@
 """The search for one model that holds every view: plain features first, and costlier means only if needed."""
 
 from collections.abc import Generator, Iterator
+from dataclasses import replace
+from itertools import islice
 
+import numpy as np
+
+from backend.cameras.alignment import onto
+from backend.cameras.bundle import settle
+from backend.cameras.graph import Pair, matches_of, partners, strength, thinned
+from backend.cameras.lenses import may_be_zoomed
 from backend.cameras.linking import Linker
-from backend.cameras.mapping import MIN_MATCHES, begin, extend, matches_of, partners, settle, thinned
-from backend.cameras.model import Model, Pose
+from backend.cameras.mapping import MIN_STRENGTH, Mapper, support
+from backend.cameras.model import Model, Optics, Pose
 from backend.cameras.motion import Motion, motion_between
+from backend.cameras.polish import is_sound, polish, weak_views
+from backend.views.batches import between
 from protocol.errors import FewviewError
 
 _OVERLAP = "Neighbouring photos should be sharp, show mostly the same things, and be at most about 30 degrees apart."
+_MASKS = "Mask the background out, with alpha or a file such as masks/NAME.png, or walk around the subject instead."
 
 
 class Search:
-    def __init__(self, linker: Linker, empty: Model, known: dict[int, Pose], names: list[str], seed: int) -> None:
-        self._linker, self._empty, self._known, self._names, self._seed = linker, empty, known, names, seed
-        self._motions: dict[tuple[int, int], Motion] = {}
+    def __init__(
+        self, linker: Linker, lenses: list[Optics], lens_of: list[int], known: dict[int, Pose], seed: int
+    ) -> None:
+        self._linker, self._known, self._seed = linker, known, seed
+        self._empty = Model(lenses, lens_of, {}, [], list(range(len(lenses))))
+        self._unknown = set(range(len(lens_of))) - known.keys()
+        self._turned = False
         self.provider = "built-in SIFT and patches"
 
     def run(self) -> Generator[float, None, Model]:
+        """Yields the fraction done."""
         linker = self._linker
-        yield from (0.3 * done for done in linker.link_plainly())
-        model = yield from self._map(0.35)
-        if weak := self._weak(model):
-            yield from (0.4 + 0.3 * done for done in linker.link_tilted(weak))
-            model = yield from self._map(0.75)
-        if not model:
+        yield from between(linker.link_plainly(), 0, 0.35)
+        self._empty.depths = linker.no_depths()
+        model = yield from between(self._map(self._empty, None, 2 if self._known else 1), 0.35, 0.42)
+        if may_be_zoomed(self._empty) and self._explained(model) < 0.6:
+            zoomed = yield from between(self._map(apart := self._empty.loosened(zooming=True), None, 1), 0.42, 0.45)
+            if self._explained(zoomed) > self._explained(model) + 0.15:
+                model, self._empty = zoomed, apart
+
+        if weak := self._unknown & weak_views(model or self._empty, linker.links):
+            yield from between(linker.link_tilted(weak), 0.45, 0.65)
+            model = yield from between(self._map(self._empty, model, 3), 0.65, 0.7)
+        if (missing := self._missing(model)) and (model or not self._turned):
+            from backend.priors.matcher import learned_matcher
+
+            if matcher := learned_matcher():
+                self.provider = matcher.name
+                yield from between(linker.link_learned(matcher, missing), 0.7, 0.78)
+                model = yield from between(self._map(self._empty, model, 2), 0.78, 0.8)
+        model = model and (yield from between(polish(model, linker), 0.8, 1))
+        if not model or self._missing(model) == self._unknown or not is_sound(model, linker.links):
             raise self._failure()
-        yield from (0.8 + 0.15 * done for done in linker.link_guided(model))
-        return settle(model, linker.links, (0.7, 0.3))
+        return model
 
     def advice(self, view: int) -> str:
-        if partners(self._linker.links, view).total() < MIN_MATCHES:
+        """For a view that was not placed."""
+        if strength(self._linker.links, view) < MIN_STRENGTH:
             return f"It has too little in common with the others. {_OVERLAP}"
-        return "Add a photo between it and the others."
+        return "Add a photo between it and the others, so that some of what it shows is in three photos."
 
-    def _weak(self, model: Model | None) -> set[int]:
-        agreeing = model.inliers(model.among_placed(self._linker.links), 1.5) if model else {}
-        return {view for view in range(len(self._names)) if partners(agreeing, view).total() < 400}
+    def _missing(self, model: Model | None) -> set[int]:
+        return self._unknown - (model.poses.keys() if model else set())
 
-    def _map(self, fraction: float) -> Generator[float, None, Model | None]:
-        links = thinned(self._linker.links)
-        for a, b in self._starts():
-            if model := begin(self._empty, links, a, b, self._seed):
-                work = extend(model, links, self._seed)
-                try:
-                    while True:
-                        next(work)
-                        yield fraction
-                except StopIteration as end:
-                    return settle(end.value, self._linker.links, (1.0,))
-        return None
-
-    def _starts(self) -> Iterator[tuple[int, int]]:
+    def _explained(self, model: Model | None) -> float:
+        """The share of all matches."""
         links = self._linker.links
-        for a, b in sorted((pair for pair in links if pair[0] < pair[1]), key=lambda pair: -len(links[pair])):
-            here, there = matches_of(links, a, b)
-            if len(here) >= MIN_MATCHES:
-                motion = motion_between(self._empty.optics(a), here, self._empty.optics(b), there, self._seed)
-                self._motions[a, b] = motion
-                if motion == Motion.MOVED:
-                    yield a, b
+        return support(model, links) / sum(link.trust.sum() for link in links.values()) if model else 0
+
+    def _map(self, empty: Model, earlier: Model | None, tries: int) -> Generator[float, None, Model | None]:
+        """The best model of the present links. It starts afresh, in a few ways if the first leaves views out."""
+        links, models = self._linker.links, [earlier] if earlier else []
+        mapper, placed = Mapper(links, self._seed), set[int]()
+        for number, start in enumerate(islice(self._starts(mapper, empty, placed), tries)):
+            grown = yield from between(mapper.extend(start), number / tries, (number + 1) / tries)
+            if grown.poses.keys() == placed:
+                break
+            placed |= grown.poses.keys()
+            if self._missing(grown) < self._unknown and (not self._known or self._known.keys() & grown.poses.keys()):
+                models.append(self._in_known_frame(settle(grown, thinned(links, 250), (1.0,))))
+                if not self._missing(grown):
+                    break
+        for model in models:
+            model.triangulate(links, 1.0)
+        return max(models, key=lambda model: (-len(self._missing(model)), support(model, links)), default=None)
+
+    def _starts(self, mapper: Mapper, empty: Model, placed: set[int]) -> Iterator[Model]:
+        """From the given cameras, and then from the strongest pairs that are not both in `placed`."""
+        links = self._linker.links
+        if len(self._known) > 1:
+            given = replace(empty.copy(), poses=dict(self._known), fixed=frozenset(self._known))
+            given.triangulate(links, 1.0)
+            yield given
+            placed.clear()
+        pairs = [(a, b) for a, b in links if a < b and partners(links, a)[b] >= MIN_STRENGTH]
+        for a, b in sorted(pairs, key=lambda pair: -self._promise(pair))[:30]:
+            if {a, b} <= placed:
+                continue
+            here, there, _ = matches_of(links, a, b)
+            motion = motion_between(empty.optics(a), here, empty.optics(b), there, self._seed)
+            self._turned |= motion == Motion.TURNED
+            if motion == Motion.TURNTABLE:
+                raise FewviewError(f"The subject turned while its background stood still, as on a turntable. {_MASKS}")
+            if motion == Motion.MOVED and (model := mapper.begin(empty, a, b)):
+                yield model
+
+    def _promise(self, pair: Pair) -> float:
+        """Many matches, unless a plain shift or turn of the image explains them."""
+        link = self._linker.links[pair]
+        rows = np.column_stack([link.source, np.ones(len(link))])
+        misses = np.linalg.norm(rows @ np.linalg.lstsq(rows, link.target)[0] - link.target, axis=1)
+        return float(link.trust.sum() * min(np.median(misses), 8))
+
+    def _in_known_frame(self, model: Model) -> Model:
+        if not self._known or model.fixed:
+            return model
+        shared = {view: pose for view, pose in self._known.items() if view in model.poses}
+        model = onto([model.poses[view] for view in shared], list(shared.values())).move(model)
+        model = replace(model, poses=model.poses | shared, fixed=frozenset(shared))
+        return settle(model, thinned(self._linker.links, 250), (8.0, 3.0, 1.0))
 
     def _failure(self) -> FewviewError:
-        return FewviewError(f"The photos share nothing that could be matched. {_OVERLAP}")
+        if self._turned:
+            return FewviewError(
+                "The photos show no depth: they were taken from one spot, or show something flat or far away. "
+                "Step sideways between photos, rather than turning or zooming."
+            )
+        others = "those that have cameras" if self._known else "each other"
+        return FewviewError(f"The photos share nothing with {others} that could be matched. {_OVERLAP}")

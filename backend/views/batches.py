@@ -6,6 +6,7 @@ from typing import TypeVar
 from backend.kernels.threads import THREADS, each
 
 T = TypeVar("T")
+U = TypeVar("U")
 R = TypeVar("R")
 DECODERS = min(THREADS, 4)
 """Each may hold a whole photo."""
@@ -20,3 +21,18 @@ def in_batches(
         results += each(function, items[first : first + size])
         yield start + (end - start) * len(results) / len(items)
     return results
+
+
+def relayed(work: Generator[T, None, R], change: Callable[[T], U]) -> Generator[U, None, R]:
+    """`yield from`, with what is yielded changed on the way."""
+    while True:
+        try:
+            news = next(work)
+        except StopIteration as ending:
+            return ending.value
+        yield change(news)
+
+
+def between(work: Generator[float, None, R], start: float, end: float) -> Generator[float, None, R]:
+    """Makes its fractions a part of the whole."""
+    return relayed(work, lambda fraction: min(start + (end - start) * fraction, end))

@@ -12,7 +12,7 @@ from backend.cameras.frame import SceneFrame
 from backend.cameras.placement import Placement
 from backend.kernels.threads import each
 from backend.quality import EFFORTS
-from backend.views.batches import DECODERS, in_batches
+from backend.views.batches import DECODERS, in_batches, relayed
 from backend.views.duplicates import find_duplicates
 from backend.views.exposure import exposed, find_gains, sparse_matches
 from backend.views.images import Decoded, decode, size_within
@@ -90,13 +90,13 @@ def _told(
     work: Generator[float | Notice, None, T], stage: Stage, start: float, end: float
 ) -> Generator[Progress | Notice, None, T]:
     """Turns the fractions that a piece of work yields into its part of a stage's progress."""
-    while True:
-        try:
-            news = next(work)
-        except StopIteration as ending:
-            yield Progress(stage, end)
-            return ending.value
-        yield news if isinstance(news, Notice) else Progress(stage, min(start + (end - start) * news, end))
+
+    def told(news: float | Notice) -> Progress | Notice:
+        return news if isinstance(news, Notice) else Progress(stage, min(start + (end - start) * news, end))
+
+    result = yield from relayed(work, told)
+    yield Progress(stage, end)
+    return result
 
 
 def _chosen(photos: list[Photo], settings: Settings) -> Generator[Progress | Notice, None, list[Photo]]:
