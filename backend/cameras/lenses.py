@@ -4,6 +4,7 @@ import numpy as np
 
 from backend.cameras.model import Model, Optics
 from backend.views.images import Decoded
+from backend.views.tags import Tags
 from protocol.camera import Camera
 
 _UNKNOWN_FOCAL = 0.5
@@ -15,9 +16,16 @@ def believed_lenses(cameras: list[Camera], images: list[Decoded], given: set[int
     lenses = []
     for index, (camera, image) in enumerate(zip(cameras, images, strict=True)):
         shift = 0.003 * max(camera.width, camera.height)
-        doubts = np.array([0.05 if image.tags.focal else _UNKNOWN_FOCAL, shift, shift, 0.02, 0.01])
+        doubts = np.array([_focal_doubt(image.tags), shift, shift, 0.02, 0.01])
         lenses.append(Optics(camera, doubts * (index not in given), np.zeros(5), np.array([0.003, shift, shift, 0, 0])))
     return lenses, [keys.index(key) for key in keys]
+
+
+def _focal_doubt(tags: Tags) -> float:
+    """Seen from straight above, focal length and height trade freely, and the tag is all there is to go by."""
+    if not tags.focal:
+        return _UNKNOWN_FOCAL
+    return 0.005 if tags.flight and tags.flight.pitch < -80 else 0.05
 
 
 def is_unknown(optics: Optics) -> bool:

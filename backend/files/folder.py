@@ -11,7 +11,7 @@ from typing import Any
 
 from PIL import Image
 
-from backend.files import ply, records, textured
+from backend.files import colmap, ply, records, textured
 from protocol.codec import MalformedError, decode, encode
 from protocol.errors import FewviewError
 from protocol.events import Result
@@ -29,6 +29,7 @@ def check_destination(folder: Path) -> None:
         ours = records.read_report(folder / "report.json") is not None
         if taken := [name for name in FILES if (folder / name).exists() and not ours]:
             raise FewviewError(f"{folder / taken[0]} is not from Fewview, and would be replaced. Choose another --out.")
+        colmap.own_files(folder)
         nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
 
@@ -55,8 +56,9 @@ def write_result(folder: Path, result: Result) -> None:
             Image.fromarray(result.preview_rgba).save(staging / "preview.png", compress_level=1)
             (staging / "evidence.bin").write_bytes(encode(result.evidence))
             records.write_report(staging / "report.json", result)
+            model = colmap.write_model(staging, result, folder)
             with _uninterrupted():
-                _swap(staging, folder, FILES)
+                _swap(staging, folder, (*model, *FILES))
 
 
 def read_evidence(folder: Path) -> tuple[Evidence, Quality]:
@@ -92,10 +94,11 @@ def _write_mesh(folder: Path, mesh: Mesh) -> None:
 
 def _swap(staging: Path, folder: Path, names: tuple[str, ...]) -> None:
     """Moves the old files out and the new ones in, or, if one is locked, puts everything back."""
-    moves = [(folder / name, staging / f"old-{name}") for name in names if (folder / name).is_file()]
+    moves = [(folder / name, staging / f"old-{n}") for n, name in enumerate(names) if (folder / name).is_file()]
     moves += [(staging / name, folder / name) for name in reversed(names) if (staging / name).exists()]
     for done, (source, target) in enumerate(moves):
         try:
+            target.parent.mkdir(parents=True, exist_ok=True)
             source.replace(target)
         except OSError:
             for origin, moved in reversed(moves[:done]):

@@ -10,18 +10,18 @@ from backend.cameras.pairs import transfer
 from backend.cameras.placement import Matches
 from backend.kernels.threads import each
 from backend.views.view import View
-from protocol.arrays import Bytes, Doubles
+from protocol.arrays import Bytes, Doubles, Floats
 from protocol.colour import linear_from_srgb
 
-_NOTICEABLE = 0.08
+_NOTICEABLE = 0.2
 """In the logarithm of linear light. Sets that differ by less, as gloss and vignetting make them, are left alone."""
 _LEVELS = linear_from_srgb(np.arange(256) / 255)
 
 
 def sparse_matches(views: list[View]) -> Matches:
     """For views whose cameras were given: a few features that lie on their epipolar lines."""
-    zooms = [min((60_000 / view.rgba[..., 0].size) ** 0.5, 1) for view in views]
-    features = each(lambda view, zoom: detect(grey_of(view.rgba), 600, zoom), views, zooms)
+    zooms = [min((120_000 / view.rgba[..., 0].size) ** 0.5, 1) for view in views]
+    features = each(lambda view, zoom: detect(grey_of(view.rgba), 800, zoom), views, zooms)
     matches = {}
     for a, b in combinations(range(len(views)), 2):
         found, matrix = match(features[a], features[b], 0.85), transfer(views[b].camera, views[a].camera)
@@ -39,22 +39,42 @@ def find_gains(images: list[Bytes], matches: Matches) -> Doubles:
     for (a, b), (here, there) in matches.items():
         first, second = _sampled(blurred[a], here), _sampled(blurred[b], there)
         both = np.stack([first, second])
-        usable = (both[..., :3].max((0, 2)) < 245) & (both[..., :3].min((0, 2)) > 20) & (both[..., 3].min(0) == 255)
+        usable = (both[..., :3].max((0, 2)) < 245) & (both[..., :3].max(2).min(0) > 30) & (both[..., 3].min(0) == 255)
         if usable.sum() >= 12:
-            ratios = np.log(_LEVELS[second[usable, :3]] / _LEVELS[first[usable, :3]])
-            middle = np.median(ratios, axis=0)
-            # Spots of one surface change together, so many of them are little surer than a few.
-            doubt = 1.5 * np.median(np.abs(ratios - middle)) / min(usable.sum(), 50) ** 0.5 + 0.005
+            difference, doubt = _difference(*(_LEVELS[both[:, usable, :3]] + 1e-3))
             rows.append((np.eye(len(images))[a] - np.eye(len(images))[b]) / doubt)
-            differences.append(middle / doubt)
+            differences.append(difference / doubt)
     if not rows:
         return np.ones((len(images), 3))
     design = np.array(rows)
     logs, measured = np.linalg.lstsq(design, np.array(differences))[0], design.any(0)
     logs[measured] -= np.median(logs[measured], axis=0)
     doubts = np.sqrt(np.diag(np.linalg.pinv(design.T @ design)).clip(min=0))
-    clear = np.abs(logs).max(1) > _NOTICEABLE + 3 * doubts
+    clear = np.abs(logs).max(1) > np.maximum(_NOTICEABLE, 4 * doubts)
     return np.exp(logs) if clear.any() else np.ones((len(images), 3))
+
+
+def _difference(first: Floats, second: Floats) -> tuple[Doubles, float]:
+    """The log of the factor on each channel between the linear colours (N, 3) of the same spots, and its doubt."""
+    ratios = np.log(second.sum(1) / first.sum(1))
+    brightness = np.median(ratios)
+    # Spots of one surface change together, so many of them are little surer than a few.
+    doubt = 1.5 * np.median(np.abs(ratios - brightness)) / min(len(ratios), 30) ** 0.5 + 0.005
+    # Gloss whitens strong colours as the view changes. Only greys show the white balance.
+    colours = first + second
+    weights = np.repeat((colours.min(1) / colours.max(1))[:, None] ** 4, 3, 1)
+    tint = np.quantile(np.log(second / first) - ratios[:, None], 0.5, axis=0, weights=weights, method="inverted_cdf")
+    return brightness + tint, float(doubt)
+
+
+def follows_content(images: list[Bytes], gains: Doubles) -> bool:
+    """Whether the differences are automatic exposure's, which makes frames alike that the gains would set apart.
+
+    Such exposure changes smoothly from place to place, and splats can follow it.
+    """
+    samples = [rgba[::8, ::8].reshape(-1, 4) for rgba in images]
+    levels = np.log([np.average(_LEVELS[each[:, :3]], 0, each[:, 3] + 1e-6) + 1e-4 for each in samples])
+    return bool((levels + np.log(gains)).var(0).sum() > 0.7 * levels.var(0).sum())
 
 
 def exposed(rgba: Bytes, gains: Doubles) -> Bytes:

@@ -14,7 +14,7 @@ from backend.kernels.threads import each
 from backend.quality import EFFORTS
 from backend.views.batches import DECODERS, in_batches, relayed
 from backend.views.duplicates import find_duplicates
-from backend.views.exposure import exposed, find_gains, sparse_matches
+from backend.views.exposure import exposed, find_gains, follows_content, sparse_matches
 from backend.views.images import Decoded, decode, size_within
 from backend.views.pictures import encoded, ideal_view
 from backend.views.selection import select
@@ -75,7 +75,8 @@ def prepare(photos: list[Photo], settings: Settings) -> Generator[Progress | Not
         gains = find_gains([view.rgba for view in views], sparse_matches(views))
     if (gains != 1).any():
         yield Notice(f"Evened out exposure and white balance, by up to {np.abs(np.log2(gains)).max():.1f} stops.")
-        views = [replace(view, rgba=exposed(view.rgba, gain)) for view, gain in zip(views, gains, strict=True)]
+        if not (posed and follows_content([view.rgba for view in views], gains)):
+            views = [replace(view, rgba=exposed(view.rgba, gain)) for view, gain in zip(views, gains, strict=True)]
 
     most = effort.picture_pixels * min(_FULL_PICTURES / len(photos), 1)
     making = in_batches(

@@ -11,19 +11,20 @@ import trimesh
 from plyfile import PlyData
 
 from backend.files import textured
+from backend.files.colmap import own_files
 from backend.files.folder import FILES, check_destination, write_result
 from protocol.errors import FewviewError
 from tests.scenes import result_of, views_of
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_files_open_in_other_readers(tmp_path):
     result = result_of()
     write_result(tmp_path, result)
-    assert set(contents(tmp_path)) == set(FILES)
+    assert set(contents(tmp_path)) == {*FILES, *own_files(tmp_path)}
     world = result.mesh.origin + result.mesh.positions
     mesh = trimesh.load(tmp_path / "mesh.ply", process=False)
     np.testing.assert_allclose(mesh.vertices, world, atol=1e-5)
@@ -98,7 +99,9 @@ def test_a_new_result_drops_a_stale_mesh_and_keeps_other_files(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     check_destination(tmp_path)
     write_result(tmp_path, replace(result_of(), mesh=None))
-    assert set(contents(tmp_path)) == {name for name in (*FILES, "notes.txt") if "mesh" not in name}
+    assert set(contents(tmp_path)) == {
+        name for name in (*FILES, *own_files(tmp_path), "notes.txt") if "mesh" not in name
+    }
 
 
 def test_files_that_are_not_ours_are_never_replaced(tmp_path):
