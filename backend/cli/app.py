@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from backend.cli import local, remote
+from backend.cli import evaluate, local, remote
 from backend.cli.display import console
 from backend.failures import explain
 
@@ -47,3 +47,4 @@ for _command in (
     *(remote.serve, remote.jobs, remote.fetch, remote.forget),
 ):
     app.command()(_with_one_message(_command))
+app.command("eval")(_with_one_message(evaluate.evaluate))

@@ -15,13 +15,16 @@ def photometric_loss(image: Tensor, target: Tensor) -> Tensor:
 
 
 def by_convolution(image: Tensor, target: Tensor) -> Tensor:
+    return (1 - SSIM_SHARE) * (image - target).abs().mean() + SSIM_SHARE * (1 - ssim(image, target))
+
+
+def ssim(image: Tensor, target: Tensor) -> Tensor:
     moments = torch.cat([image, target, image * image + target * target, image * target])
     window = image.new_tensor(WINDOW).expand(len(moments), 1, 1, -1)
     moments = conv2d(moments, window, padding="same", groups=len(moments))
     a, b, squares, product = conv2d(moments, window.mT, padding="same", groups=len(moments)).chunk(4)
     means = a * a + b * b
-    ssim = (2 * a * b + C1) * (2 * (product - a * b) + C2) / ((means + C1) * (squares - means + C2))
-    return (1 - SSIM_SHARE) * (image - target).abs().mean() + SSIM_SHARE * (1 - ssim.mean())
+    return ((2 * a * b + C1) * (2 * (product - a * b) + C2) / ((means + C1) * (squares - means + C2))).mean()
 
 
 class _Fused(torch.autograd.Function):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from backend.priors.weights import Model, load, locate
+from backend.priors.weights import Model, fetch, load, told
 from protocol.arrays import Bytes, Floats
 
 EFFICIENT_LOFTR = Model("zju-community/efficientloftr", "transformers")
@@ -48,7 +48,7 @@ class Matcher:
 
 def learned_matcher() -> Matcher | None:
     """None without the `priors` extra or the weights."""
-    return Matcher(folder) if (folder := locate(EFFICIENT_LOFTR)) else None
+    return Matcher(folder) if (folder := told(fetch(EFFICIENT_LOFTR))) else None
 
 
 def _grey(rgb: Bytes) -> np.ndarray:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from platformdirs import user_cache_path
@@ -19,6 +19,7 @@ from torch import Tensor
 from protocol.arrays import Bytes
 from protocol.events import Notice
 
+T = TypeVar("T")
 FOLDER_VARIABLE = "FEWVIEW_MODELS"
 """If set, models come from this folder alone, each in a subfolder named as the last part of its repository."""
 _PATIENCE_SECONDS = 1.5
@@ -62,9 +63,8 @@ def fetch(model: Model) -> Generator[Notice, None, Path | None]:
         return None
 
 
-def locate(model: Model) -> Path | None:
-    """`fetch`, for callers that yield no events. It tells standard error instead."""
-    notices = fetch(model)
+def told(notices: Generator[Notice, None, T]) -> T:
+    """For callers that yield no events: runs the work, and writes its notices to standard error."""
     try:
         while True:
             print(next(notices).text, file=sys.stderr)
@@ -104,12 +104,12 @@ def _download(repository: str) -> Generator[Notice, None, Path]:
             bars.append(self)
 
     yield Notice(f"Downloading {repository}. Only the first run needs this.")
-    pool, told = ThreadPoolExecutor(1), 0
+    pool, reported = ThreadPoolExecutor(1), 0
     download = pool.submit(snapshot_download, repository, allow_patterns=_FILES, tqdm_class=Unseen)
     pool.shutdown(wait=False)
     while not wait([download], timeout=0.5).done:
         done, total = max(((bar.n, bar.total or 0) for bar in bars if bar.unit == "B"), default=(0, 0))
-        if total and (tenths := int(10 * done / total)) > told:
-            told = tenths
+        if total and (tenths := int(10 * done / total)) > reported:
+            reported = tenths
             yield Notice(f"Downloading {repository}: {done / 1e6:.0f} of {total / 1e6:.0f} MB.")
     return Path(str(download.result()))

@@ -4,17 +4,21 @@ import time
 
 import pytest
 
-from backend.priors.weights import Model, fetch, locate
+from backend.priors.weights import Model, fetch, told
 
 hub = pytest.importorskip("huggingface_hub")
 MODEL = Model("maker/small", "json")
+
+
+def locate(model):
+    return told(fetch(model))
 
 
 @pytest.fixture
 def empty_caches(tmp_path, monkeypatch):
     monkeypatch.delenv("FEWVIEW_MODELS")
     monkeypatch.setattr("backend.priors.weights.user_cache_path", lambda _: tmp_path)
-    monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     return tmp_path
 
 

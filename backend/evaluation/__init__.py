@@ -1,0 +1,1 @@
+"""Scores results against held-out views and reference surfaces. See docs/evaluation.md."""
