@@ -80,7 +80,8 @@ def components(method: Method, scene: Path, quality: Quality, device: Device) ->
     head(f"`{method}` on {scene.name}", "PSNR", "SSIM", *(name.replace("_", "-").capitalize() for name in on_surface))
 
     rows = {"whole": [LEARNED]} | {f"without `{name}`": [name, LEARNED] for name in recipe.components}
-    for label, without in (rows | {"with learned priors": []}).items():
+    rows["with learned priors"] = []
+    for label, without in rows.items():
         fit, providers = outcome(prepare_fit(maps, replace(settings, without=without), judge.device))
         if not without and all(name.startswith("built-in") for name in providers.values()):
             continue
