@@ -1,13 +1,14 @@
-"""The built zip, installed into an empty profile of the real bpy module, and a real server."""
+"""The built zip, installed into an empty profile of the real bpy module, with the real backend behind it."""
 
 import importlib
 import os
 import subprocess
 import tempfile
+from unittest import mock
 
 import pytest
 
-from tests.servers import BACKEND_PYTHON, ROOT, running_server
+from tests.servers import BACKEND_PYTHON, ROOT
 
 
 @pytest.fixture(scope="session")
@@ -17,27 +18,59 @@ def extension(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def connection():
-    with running_server() as server:
-        yield server.text
-
-
-@pytest.fixture(scope="session")
 def installed(extension):
+    """Offline, and with no git, pip or other program to be found."""
     import bpy
 
-    bpy.ops.extensions.package_install_files(filepath=extension, repo="user_default", enable_on_install=True)
-    return importlib.import_module("bl_ext.user_default.fewview")
+    assert not bpy.app.online_access
+    with mock.patch.dict(os.environ, PATH=""):
+        bpy.ops.extensions.package_install_files(filepath=extension, repo="user_default", enable_on_install=True)
+    package = importlib.import_module("bl_ext.user_default.fewview")
+    package.preferences.preferences().python = str(BACKEND_PYTHON)
+    with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):  # this checkout, wherever Fewview is installed from
+        yield package
+    bpy.ops.preferences.addon_disable(module=package.__name__)
 
 
 @pytest.fixture
-def addon(installed, connection):
+def addon(installed):
     """The add-on's package, in an empty file."""
     import bpy
 
     bpy.ops.wm.read_homefile(use_empty=True)
-    installed.properties.preferences().connection = connection
+    chosen = installed.preferences.preferences()
+    chosen.python, chosen.connection, chosen.place = str(BACKEND_PYTHON), "", "LOCAL"
     return installed
+
+
+@pytest.fixture(scope="session")
+def saved_result(installed, tmp_path_factory):
+    import bpy
+
+    from tests.blender import stage
+
+    bpy.ops.wm.read_homefile(use_empty=True)
+    stage.build(wall=True)
+    bpy.ops.fewview.reconstruct()
+    bpy.ops.wm.save_as_mainfile(filepath=(path := str(tmp_path_factory.mktemp("result") / "result.blend")))
+    return path
+
+
+@pytest.fixture
+def result(saved_result, addon):
+    """The collection of one reconstruction of the monkey before a wall, saved and opened again."""
+    import bpy
+
+    bpy.ops.wm.open_mainfile(filepath=saved_result)
+    return bpy.context.scene.fewview.result
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A result folder of the command line's, with its photos in input/."""
+    folder = tmp_path_factory.mktemp("demo")
+    subprocess.run([BACKEND_PYTHON, "-m", "backend", "demo", "--quality=draft", "--out", folder], cwd=ROOT, check=True)
+    return folder
 
 
 def pytest_configure(config):

@@ -41,12 +41,17 @@ def use_cycles(width=240, height=180):
     return scene
 
 
-def build():
+def build(size=1.0, wall=False):
+    """With its cameras on the list."""
     use_cycles().fewview.quality = "draft"
-    bpy.ops.mesh.primitive_monkey_add(location=PLACE, rotation=(0, 0.3, 0.2))
-    monkey = bpy.context.object
-    glow(monkey)
+    bpy.ops.mesh.primitive_monkey_add(size=2 * size, location=PLACE, rotation=(0, 0.3, 0.2))
+    glow(monkey := bpy.context.object)
+    if wall:
+        bpy.ops.mesh.primitive_plane_add(size=14, location=PLACE + Vector((0, 2, 0)), rotation=(math.pi / 2, 0, 0))
+        glow(bpy.context.object)
     for angles in ((-25, 10), (0, 22), (25, 8)):
-        add_camera(*angles)
+        lens = add_camera(*angles, 5 * size).data
+        lens.clip_start, lens.clip_end = size / 10, size * 100
     bpy.ops.object.select_all(action="DESELECT")
+    bpy.ops.fewview.add_cameras()
     return monkey

@@ -1,0 +1,1 @@
+"""Splat files out, and result folders in. Only the operators touch Blender."""

@@ -1,0 +1,63 @@
+"""Reads a result folder that the command line has written."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from plyfile import PlyParseError
+
+from ..protocol.camera import FLIP_Y_AND_Z, Camera
+from ..protocol.codec import MalformedError, decode
+from ..protocol.errors import FewviewError
+from ..protocol.evidence import Evidence
+from ..protocol.scene import Cloud, Mesh, Splats
+from . import glb, ply
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Folder:
+    cloud: Cloud
+    splats: Splats
+    mesh: Mesh | None
+    evidence: Evidence
+    warnings: list[str]
+
+
+def read_folder(folder: Path) -> Folder:
+    if not (folder / "report.json").is_file():
+        raise FewviewError(f"{folder} is not a Fewview result. Choose the folder that holds report.json.")
+    warnings, next_camera, has_mesh = _read(folder / "report.json", _report)
+    mesh = None
+    if has_mesh:
+        texture = _read(folder / "mesh.glb", glb.read_texture)
+        mesh = replace(_read(folder / "mesh.ply", ply.read_mesh), texture=texture, next_camera=next_camera)
+    cloud, splats = _read(folder / "points.ply", ply.read_cloud), _read(folder / "splats.ply", ply.read_splats)
+    evidence = _read(folder / "evidence.bin", lambda path: decode(path.read_bytes(), Evidence))
+    return Folder(cloud, splats, mesh, evidence, warnings)
+
+
+def _read(path: Path, reader: Callable[[Path], T]) -> T:
+    try:
+        return reader(path)
+    except (ValueError, LookupError, TypeError, PlyParseError, MalformedError):
+        raise FewviewError(f"{path} is damaged, or is not the file that Fewview wrote.") from None
+
+
+def _report(path: Path) -> tuple[list[str], Camera | None, bool]:
+    report = json.loads(path.read_bytes())
+    if report["fewview_format"] != FORMAT:
+        raise FewviewError(f"{path.parent} is from another release of Fewview. Use that release's add-on.")
+    warnings = [str(text) for text in report["warnings"]]
+    return warnings, report["next_camera"] and _camera(report["next_camera"]), report["counts"]["faces"] > 0
+
+
+def _camera(frame: dict[str, Any]) -> Camera:
+    fx, fy, cx, cy = (float(frame[key]) for key in ("fl_x", "fl_y", "cx", "cy"))
+    return Camera(int(frame["w"]), int(frame["h"]), fx, fy, cx, cy, np.array(frame["transform_matrix"]) @ FLIP_Y_AND_Z)

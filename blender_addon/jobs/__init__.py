@@ -1,0 +1,1 @@
+"""Jobs on the backend, from the button to the result."""

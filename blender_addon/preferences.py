@@ -1,0 +1,61 @@
+# mypy: disable-error-code="valid-type"
+"""Which backend to use. A connection string holds a key, so it lives here and never in a .blend file."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import EnumProperty, StringProperty
+
+
+def preferences() -> Any:
+    return bpy.context.preferences.addons[__package__].preferences
+
+
+def user_folder() -> Path:
+    """Blender keeps it when the extension is updated, and deletes it when the extension is uninstalled."""
+    return Path(bpy.utils.extension_path_user(__package__, create=True))
+
+
+def _use_connection(self: Any, context: Any) -> None:
+    if self.connection:
+        self.place = "REMOTE"
+
+
+class Preferences(bpy.types.AddonPreferences):
+    bl_idname = __package__
+
+    place: EnumProperty(
+        name="Backend",
+        description="Where reconstructions run",
+        items=[
+            ("LOCAL", "This Computer", "Fewview starts and stops its backend here by itself"),
+            ("REMOTE", "Server", 'Use a machine that runs "fewview serve", such as one with a fast GPU'),
+        ],
+    )
+    connection: StringProperty(
+        name="Connection",
+        description='The line that "fewview serve" prints, starting with fewview://. It is never saved in a .blend',
+        subtype="PASSWORD",
+        update=_use_connection,
+    )
+    python: StringProperty(
+        name="Own Python",
+        description="The Python of an environment where you have installed Fewview yourself. Usually empty",
+        subtype="FILE_PATH",
+    )
+    torch_index: StringProperty(
+        name="PyTorch Index",
+        description="Where set-up gets PyTorch's CPU and CUDA builds. If empty, pip's own settings decide",
+        default="https://download.pytorch.org/whl",
+    )
+
+    def draw(self, context: Any) -> None:
+        from .ui import backend  # which needs this module
+
+        backend.draw_settings(self.layout, context)
+        backend.draw_state(self.layout, context)
+        backend.draw_task(self.layout, context)
+
+
+CLASSES = (Preferences,)

@@ -1,0 +1,84 @@
+"""The backend on this computer. It is started when first needed, and again after it has died."""
+
+import shutil
+import subprocess
+import tempfile
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import bpy
+
+from .. import processes
+from ..preferences import preferences, user_folder
+from ..protocol.connection import Connection
+from ..protocol.errors import FewviewError
+from ..steps import in_thread
+from . import environment
+
+_PARTING_SECONDS = 3
+
+
+class Server:
+    """It follows its standard input, so it ends with Blender even if Blender crashes."""
+
+    def __init__(self, python: list[str]) -> None:
+        self.python, self.stopped, self._log = python, False, user_folder() / "backend.log"
+        self._folder = Path(tempfile.gettempdir()) / f"fewview-{uuid.uuid4().hex}"
+        command = [*python, "-m", "backend.serve.attached", str(self._folder)]
+        with self._log.open("wb") as log:
+            self.process = processes.spawn(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, cwd=user_folder()
+            )
+        self.connection = in_thread(self._read_connection)
+
+    def check(self) -> None:
+        if self.process.poll() is not None:
+            raise FewviewError(f"The backend has stopped. The next job starts it again. Its log is {self._log}")
+
+    def stop(self) -> None:
+        assert self.process.stdin
+        self.stopped = True
+        self.process.stdin.close()
+        in_thread(self._reap)
+
+    def _read_connection(self) -> Connection:
+        assert self.process.stdout
+        with self.process.stdout as output:
+            line = output.readline().decode(errors="replace")
+        if not line:
+            raise FewviewError(f"The backend did not start. {processes.last_words(self._log)}.")
+        return Connection.parse(line)
+
+    def _reap(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(_PARTING_SECONDS)
+        processes.kill(self.process)
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+_server: Server | None = None
+
+
+def python() -> list[str] | None:
+    """The command that runs the backend's Python, if there is one yet."""
+    if own := preferences().python:
+        return [bpy.path.abspath(own)]
+    return environment.python() if environment.is_current() else None
+
+
+def server() -> Server:
+    global _server
+    if not (command := python()):
+        raise FewviewError('There is no backend yet. Press "Set Up Backend".')
+    if not _server or _server.stopped or _server.python != command or _server.process.poll() is not None:
+        stop()
+        _server = Server(command)
+    return _server
+
+
+def stop() -> None:
+    global _server
+    if _server:
+        _server.stop()
+    _server = None

@@ -1,0 +1,41 @@
+"""The buttons that concern the backend."""
+
+from functools import partial
+from typing import Any
+
+import bpy
+
+from .. import tasks
+from ..preferences import preferences
+from . import environment, local, probe
+
+
+class SetUp(tasks.TaskOperator, bpy.types.Operator):
+    """Download what Fewview needs, and install it apart from Blender. It takes about 2 GB, or 7 with an NVIDIA GPU"""
+
+    bl_idname = "fewview.set_up"
+    bl_label = "Set Up Backend"
+
+    @classmethod
+    def obstacle(cls, context: Any) -> str | None:
+        return None if bpy.app.online_access else "Turn on Allow Online Access in Preferences > System first"
+
+    def task(self, context: Any) -> tasks.Task:
+        local.stop()
+        probe.reset()
+        return partial(environment.set_up, preferences().torch_index.strip())
+
+
+class Reconnect(bpy.types.Operator):
+    """Try to reach the backend again"""
+
+    bl_idname = "fewview.reconnect"
+    bl_label = "Try Again"
+
+    def execute(self, context: Any) -> set[str]:
+        probe.reset()
+        probe.look()
+        return {"FINISHED"}
+
+
+CLASSES = SetUp, Reconnect

@@ -1,0 +1,1 @@
+"""What is drawn: the Fewview tab of the 3D view's sidebar, and the preferences."""

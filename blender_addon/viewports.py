@@ -1,0 +1,52 @@
+"""The 3D views of every window."""
+
+from typing import Any
+
+import bpy
+
+
+def areas(*kinds: str) -> list[Any]:
+    windows = bpy.context.window_manager.windows
+    return [area for window in windows for area in window.screen.areas if area.type in (kinds or ("VIEW_3D",))]
+
+
+def redraw() -> None:
+    for area in areas():
+        area.tag_redraw()
+
+
+def redraw_panels() -> None:
+    """Not the 3D view beside them, which may be slow to draw."""
+    for area in areas("VIEW_3D", "PREFERENCES"):
+        for region in area.regions:
+            if region.type == ("UI" if area.type == "VIEW_3D" else "WINDOW"):
+                region.tag_redraw()
+
+
+def is_dragging() -> bool:
+    windows = bpy.context.window_manager.windows
+    return any(each.bl_idname.startswith("TRANSFORM_OT") for window in windows for each in window.modal_operators)
+
+
+def show_colours(textured: bool) -> None:
+    """Solid mode, as it comes, would draw everything grey. It shows textures or colour attributes, never both."""
+    for area in areas():
+        shading = area.spaces.active.shading
+        if shading.type == "SOLID" and shading.color_type in ("MATERIAL", "VERTEX", "TEXTURE"):
+            if shading.color_type == "MATERIAL":
+                shading.light = "FLAT"  # the colours already hold the light of the views
+            shading.color_type = "TEXTURE" if textured else "VERTEX"
+
+
+def look_at(target: Any, world_from_camera: Any) -> None:
+    """From a little behind that camera, so that it is in the picture too."""
+    for area in areas():
+        view = area.spaces.active.region_3d
+        view.view_perspective, view.view_rotation = "PERSP", world_from_camera.to_quaternion()
+        view.view_location, view.view_distance = target, 1.5 * (world_from_camera.translation - target).length
+
+
+def push_undo(message: str) -> None:
+    """Tasks change data from a timer, where Blender records no undo step by itself."""
+    if not bpy.app.background:
+        bpy.ops.ed.undo_push(message=message)

@@ -1,0 +1,67 @@
+"""Small pictures for the list. Blender makes those of files by itself. A camera's is drawn once and kept in its row."""
+
+import zlib
+from functools import cache
+from typing import Any
+
+import bpy
+import bpy.utils.previews
+import gpu  # type: ignore[import-not-found]
+import numpy as np
+from mathutils import Matrix
+
+from .cameras import Frustum, background_photo
+from .items import Kind, absolute
+
+_SIDE = 128
+_PIXELS, _WIDTH = "thumbnail", "thumbnail_width"
+
+
+def icon(view: Any) -> int:
+    """0 if there is none."""
+    if view.kind == Kind.POSED:
+        return int(background_photo(view.camera).image.preview_ensure().icon_id)
+    if view.kind == Kind.PHOTO:
+        path = absolute(view.path)
+        return int((_previews().get(path) or _previews().load(path, path, "IMAGE")).icon_id)
+    if not (packed := view.get(_PIXELS)):
+        return 0
+    if (key := str(zlib.crc32(packed))) not in _previews():
+        preview, pixels = _previews().new(key), np.frombuffer(zlib.decompress(packed), np.int32)
+        preview.image_size = view[_WIDTH], len(pixels) // view[_WIDTH]
+        preview.image_pixels.foreach_set(pixels.copy())
+    return int(_previews()[key].icon_id)
+
+
+def sketch(view: Any, context: Any) -> None:
+    """Draws what the row's camera sees now, as the viewport would. Without a viewport it does nothing."""
+    if bpy.app.background or not context.area or context.area.type != "VIEW_3D" or view.kind != Kind.RENDER:
+        return
+    space, frustum = context.area.spaces.active, Frustum.of(view.camera, context.evaluated_depsgraph_get())
+    width, height = (max(round(_SIDE * min(share, 1)), 1) for share in (frustum.aspect, 1 / frustum.aspect))
+    region = next(each for each in context.area.regions if each.type == "WINDOW")
+    matrices = Matrix(frustum.world_from_camera).normalized().inverted_safe(), Matrix(frustum.clip_from_camera)
+    canvas, overlays, space.overlay.show_overlays = (
+        gpu.types.GPUOffScreen(width, height),
+        space.overlay.show_overlays,
+        False,
+    )
+    try:
+        canvas.draw_view3d(context.scene, context.view_layer, space, region, *matrices, do_color_management=True)
+        with canvas.bind():
+            pixels = gpu.state.active_framebuffer_get().read_color(0, 0, width, height, 4, 0, "UBYTE")
+    finally:
+        space.overlay.show_overlays = overlays
+        canvas.free()
+    pixels.dimensions = width * height * 4
+    view[_PIXELS], view[_WIDTH] = zlib.compress(bytes(pixels)), width
+
+
+def forget() -> None:
+    bpy.utils.previews.remove(_previews())
+    _previews.cache_clear()
+
+
+@cache
+def _previews() -> Any:
+    return bpy.utils.previews.new()

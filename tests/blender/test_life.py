@@ -1,0 +1,140 @@
+"""What can happen while a job runs: Cancel, undo, another file, a dead backend, and a great deal of data."""
+
+import signal
+import threading
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+
+from tests.blender import made_up, stage
+from tests.blender.steps import list_photos_of, pump, results, values
+from tests.servers import running_server
+
+WHOLE = {"root", "camera", "points", "mesh", "splats", "backdrop"}
+
+
+def start(addon, result, method="3dgs"):
+    """Returns a function that gives the new job's objects. With 3DGS the fit lasts long enough to be seen."""
+    list_photos_of(result)
+    name, bpy.context.scene.fewview.method = result.name, method
+    bpy.ops.fewview.reconstruct(wait=False)
+    return lambda: {} if (active := bpy.context.scene.fewview.result).name == name else results(active)
+
+
+def test_cancel_works_in_every_stage(addon, result):
+    stages, status = addon.protocol.events.Stage, lambda: addon.tasks.status
+    bpy.ops.fewview.reconstruct(wait=False)
+    assert bpy.app.timers.is_registered(addon.tasks.pump) and not bpy.ops.fewview.reconstruct.poll()
+    pump(addon, until=lambda: list(Path(addon.service.local.tempfile.gettempdir()).glob("fewview-*/log")))
+    bpy.ops.fewview.cancel()
+    labels = ["Sending the views", *(each.label for each in stages)]
+    for label in (labels[0], stages.DEPTH.label, stages.SURFACE.label, stages.FIT.label):
+        found = start(addon, result)
+        pump(addon, until=lambda: status().stage in labels[labels.index(label) :])  # noqa: B023
+        bpy.ops.fewview.cancel()
+        assert not status().running and not bpy.app.timers.is_registered(addon.tasks.pump)
+        assert "splats" not in found()
+        bpy.context.scene.fewview.result = result
+    for thread in [each for each in threading.enumerate() if each.name == "fewview"]:
+        thread.join(30)
+    with addon.protocol.client.Client(addon.service.local.server().connection.result()) as client:
+        assert addon.protocol.client.wait(client.jobs()) == []
+    assert all(mesh.users for mesh in bpy.data.meshes)
+
+
+def test_undo_renaming_and_deleting_on_the_way_do_no_harm(addon, result):
+    list_photos_of(result)
+    bpy.ops.ed.undo_push()
+    found = start(addon, result)
+    pump(addon, until=lambda: "points" in found())
+    bpy.ops.ed.undo_push()
+    bpy.ops.ed.undo()
+    assert not found()
+    pump(addon, until=lambda: "preview" in found())
+    found()["preview"].name = bpy.context.scene.fewview.result.name = "Renamed"
+    assert not addon.splats.attributes.holds_splats(found()["root"]) and not bpy.ops.fewview.export_splats.poll()
+    bpy.data.objects.remove(found()["root"])
+    pump(addon)
+    assert found().keys() >= WHOLE - {"backdrop"} and "preview" not in found()
+    assert all(each.parent == found()["root"] for role, each in found().items() if role != "root")
+
+    bpy.ops.ed.undo_push()
+    bpy.data.objects.remove(found()["mesh"])
+    bpy.ops.ed.undo_push()
+    bpy.ops.ed.undo()
+    assert found()["mesh"].active_material.node_tree.nodes.active.image.size[0] > 1
+    assert bpy.ops.fewview.mesh_again() == {"FINISHED"}
+
+
+def test_another_file_ends_the_job(addon, result):
+    found = start(addon, result)
+    pump(addon, until=found)
+    bpy.ops.wm.read_homefile(use_empty=True)
+    assert addon.tasks.pump() is None and not bpy.data.objects
+
+
+@pytest.mark.parametrize(("name", "message"), [("SIGKILL", "The backend has stopped"), ("SIGSTOP", "The backend hung")])
+def test_after_a_dead_or_hung_backend_the_preview_stays_and_the_next_job_runs(
+    addon, result, name, message, monkeypatch
+):
+    monkeypatch.setattr(addon.protocol.link, "_CHUNK_SECONDS", 0)
+    found = start(addon, result)
+    pump(addon, until=lambda: "preview" in found())
+    addon.service.local.server().process.send_signal(getattr(signal, name))
+    pump(addon)
+    assert addon.tasks.status.failure.startswith(message)
+    assert "preview" in found() and not bpy.ops.fewview.export_splats.poll()
+    bpy.context.scene.fewview.method = "auto"
+    bpy.ops.fewview.reconstruct()
+    assert found().keys() >= WHOLE
+
+
+def test_a_server_gives_the_whole_result_to_a_client_that_missed_every_preview(addon, result, tmp_path):
+    with running_server() as server:
+        addon.preferences.preferences().connection = server.text
+        found = start(addon, result, "auto")
+        pump(addon, until=lambda: addon.tasks.status.stage == "Sending the views")
+        addon.tasks.pump()
+        with addon.protocol.client.Client(addon.protocol.connection.Connection.parse(server.text)) as client:
+            while not (jobs := [job for job in addon.protocol.client.wait(client.jobs()) if job.state != "uploading"]):
+                addon.tasks.pump()
+            *_, expected = client.follow(jobs[0].job)
+        pump(addon)
+    assert found().keys() >= WHOLE
+    np.testing.assert_equal(
+        values(found()["splats"].data, "position"), expected.splats.positions[~expected.splats.backdrop]
+    )
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"), compress=False)
+    assert server.text.rpartition("/")[2].encode() not in (tmp_path / "a.blend").read_bytes()
+
+
+def test_a_server_needs_a_good_string_and_online_access(addon, monkeypatch):
+    stage.build()
+    monkeypatch.setattr(addon.service.access, "Client", None)  # nothing may be reached
+    for text, message in (
+        ("gpu-box:7713", "not a connection string"),
+        (f"fewview://gpu.invalid:1/{'A' * 86}", "Online Access"),
+    ):
+        addon.preferences.preferences().connection = text
+        with pytest.raises(RuntimeError, match=message):
+            bpy.ops.fewview.reconstruct()
+
+
+def test_a_million_points_arrive_in_small_steps_and_despite_undo(addon, monkeypatch):
+    cloud, threads = made_up.cloud(addon, np.random.default_rng(0).random((10**6, 3))), []
+    prepare = addon.results.shapes.of_cloud
+    monkeypatch.setattr(
+        addon.results.shapes, "of_cloud", lambda it: threads.append(threading.current_thread()) or prepare(it)
+    )
+    bpy.ops.ed.undo_push()
+    sizes = []
+    for pause in addon.results.arrival.Arrival(bpy.context).show(cloud):
+        if pause is None and not sizes.append(len(bpy.data.meshes[-1].attributes)) and len(sizes) in (2, 4):
+            bpy.ops.ed.undo_push()
+            if len(sizes) == 4:
+                bpy.ops.ed.undo()
+    assert threading.main_thread() not in threads and max(np.diff(sizes)) == 1
+    assert len(bpy.data.meshes) == 1
+    np.testing.assert_equal(values(results()["points"].data, "position"), cloud.positions)
