@@ -4,12 +4,17 @@ from dataclasses import replace
 
 from backend.depth.maps import DepthMap
 from backend.fit.opacity import Dropout, OpacityDecay
-from backend.fit.recipe import Plan, Recipe, Task
+from backend.fit.recipe import SHORT_RATES, Plan, Recipe, Task
 from backend.priors.providers import Role
 from backend.splats.start import dense_start, with_backdrop
+from backend.views.pictures import is_cut_out
 from protocol.settings import Quality, Settings
 
 _MUCH_GUESSED = 0.3
+_FOR_SCENES = 0.3, 0.97, SHORT_RATES
+"""The share of dropout, the opacity decay, and the rates."""
+_FOR_OBJECTS = 0.05, 0.985, replace(SHORT_RATES, log_scales=0.03, rgb=1e-3)
+"""Outlines already rule out most floaters, and heavy dropout would only blur them."""
 
 
 def roles(maps: list[DepthMap], settings: Settings) -> tuple[Role, ...]:
@@ -23,7 +28,10 @@ def _plan(task: Task) -> Plan:
     task = replace(task, settings=replace(task.settings, published_schedule=False))  # it has none
     start = dense_start(task.maps, task.spacing)
     start = with_backdrop(start, task.maps) if task.uses("backdrop") else start
-    return Plan(start, 0, task.pace(1, 1).schedule({"dropout": Dropout(0.3), "opacity-decay": OpacityDecay(0.97)}))
+    cut_out = all(is_cut_out(own.view) for own in task.maps)
+    dropout, decay, rates = _FOR_OBJECTS if cut_out else _FOR_SCENES
+    parts = {"dropout": Dropout(dropout), "opacity-decay": OpacityDecay(decay)}
+    return Plan(start, 0, task.pace(1, 1).schedule(parts, rates))
 
 
 RECIPE = Recipe(_plan, ("dropout", "opacity-decay", "backdrop"))
