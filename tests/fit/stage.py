@@ -45,13 +45,13 @@ def drawn(picture, **maps):
 
 
 @cache
-def true_maps(shapes=FLOOR):
+def true_maps(shapes=FLOOR, size=(160, 120)):
     """Three views from above whose depths are exact, and confirmed everywhere."""
     maps = []
     for index, angles in enumerate([(-12, 50), (0, 58), (12, 50)]):
-        camera = orbit_camera(*angles, 160, 120)
+        camera = orbit_camera(*angles, *size)
         rgba, points = trace(camera, shapes)
-        inverse_depth = 1 / camera.project(points)[2]
+        inverse_depth = np.nan_to_num(1 / camera.project(points)[2], nan=0.01)
         planes = np.stack([inverse_depth, *np.gradient(inverse_depth)[::-1]]).astype(np.float32)
         others = tuple(other for other in range(3) if other != index)
         maps.append(DepthMap(View(str(index), camera, rgba), planes, np.ones(planes[0].shape, bool), others))

@@ -10,11 +10,12 @@ import torch
 from backend.demo.scene import STILL_LIFE
 from backend.fit.recipes import RECIPES, prepare_fit
 from backend.pipeline import reconstruct
+from backend.priors.providers import Providers
 from protocol.errors import FewviewError
 from protocol.preview import SplatPreview
 from protocol.scene import Mesh
-from protocol.settings import Device, Method
-from tests.fit.stage import CPU, drain, task_for, true_maps
+from protocol.settings import Device, Method, Quality
+from tests.fit.stage import CPU, FLOOR, deepened, drain, task_for, true_maps
 from tests.raster.test_composite import needs_gpu
 from tests.scenes import DRAFT, PIXEL, distance_to, finish, photos_of, views_of
 from tests.test_pipeline import psnr
@@ -76,3 +77,36 @@ def test_a_component_can_be_left_out_and_an_unknown_one_is_refused():
     assert kinds[0] - kinds[1] == {"Dropout"}
     with pytest.raises(FewviewError, match=r"no component 'drop'.*dropout"):
         finish(views_of(), replace(DRAFT, without=["drop"]))
+
+
+@pytest.mark.parametrize(
+    ("quality", "rows", "wanted"), [("high", 60, True), ("high", 20, False), ("standard", 60, False)]
+)
+def test_auto_asks_for_a_depth_network_only_where_it_could_repay_its_loading(quality, rows, wanted):
+    maps = [replace(own, confirmed=np.indices((120, 160))[0] >= rows) for own in true_maps()]
+    assert bool(drain(prepare_fit(maps, replace(DRAFT, quality=Quality(quality)), CPU))[0][1]) == wanted
+
+
+def test_a_misleading_depth_prior_leaves_the_fit_as_it_was(monkeypatch):
+    def start():
+        maps = [replace(own, confirmed=np.indices((120, 160))[0] >= 30) for own in true_maps()]
+        return vars(drain(prepare_fit(maps, replace(DRAFT, method=Method.COHERENTGS), CPU))[0][0].splats())
+
+    def provide(*_, learned):
+        yield from ()
+        return Providers(depth=lambda rgb: rgb[..., 0].astype(np.float32))
+
+    expected = start()
+    monkeypatch.setattr("backend.fit.recipes.provide", provide)
+    torch.testing.assert_close(start(), expected)
+
+
+@pytest.mark.parametrize("method", PUBLISHED)
+def test_tiny_unlike_views_with_next_to_nothing_confirmed_stay_finite(method):
+    maps = [*true_maps(FLOOR, (33, 97))[:2], true_maps()[2]]
+    maps[0] = replace(maps[0], confirmed=np.zeros_like(maps[0].confirmed))
+    maps[1] = deepened(maps[1], 3)
+    fit, _ = drain(prepare_fit(maps, replace(DRAFT, method=method), CPU))[0]
+    fit._number = fit._schedule.steps - 4
+    list(fit.steps())
+    assert all(tensor.isfinite().all() for tensor in vars(fit.splats()).values())
