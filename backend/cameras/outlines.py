@@ -71,13 +71,14 @@ def _search(
         normal = slopes @ slopes.transpose(0, 2, 1) + (0.05 * focal * 0.7**turn) ** 2 * np.eye(6)
         rotations, offsets = moved(-np.linalg.solve(normal, slopes @ errors[..., None])[..., 0].clip(-0.25, 0.25))
 
-    errors = np.sqrt((misses(rotations, offsets) ** 2).mean(1))
+    gaps = misses(rotations, offsets)
+    errors = np.sqrt((gaps**2).mean(1))
     poses = [Pose(rotation, middle - rotation @ offset) for rotation, offset in zip(rotations, offsets, strict=True)]
     errors[[not _encloses(model, view, pose, alpha, points) for pose in poses]] = np.inf
     best = errors.argmin()
     elsewhere = np.linalg.norm(rotations - rotations[best], axis=(1, 2)) > 0.15
-    clear = errors[best] < len(alpha) / 300 and (errors[elsewhere] > 2 * errors[best]).all()
-    return poses[best] if clear else None
+    clear = errors[best] < len(alpha) / 400 and (errors[elsewhere] > 2 * errors[best] + 0.3).all()
+    return poses[best] if clear and np.count_nonzero(gaps[best]) >= 2 * _MIN_VIEWS else None
 
 
 def _hull(alpha: Bytes) -> Doubles | None:

@@ -56,15 +56,14 @@ def find_gains(images: list[Bytes], matches: Matches) -> Doubles:
 
 def _difference(first: Floats, second: Floats) -> tuple[Doubles, float]:
     """The log of the factor on each channel between the linear colours (N, 3) of the same spots, and its doubt."""
-    ratios = np.log(second.sum(1) / first.sum(1))
+    # Gloss whitens strong colours as the view changes. Only greys show the white balance.
+    colours, changes = first + second, np.log(second / first)
+    weights = np.repeat((colours.min(1) / colours.max(1))[:, None] ** 4, 3, 1)
+    tint = np.quantile(changes - changes[:, 1:2], 0.5, axis=0, weights=weights, method="inverted_cdf")
+    ratios = np.log(second.sum(1) / (first @ np.exp(tint)))
     brightness = np.median(ratios)
     # Spots of one surface change together, so many of them are little surer than a few.
-    doubt = 1.5 * np.median(np.abs(ratios - brightness)) / min(len(ratios), 30) ** 0.5 + 0.005
-    # Gloss whitens strong colours as the view changes. Only greys show the white balance.
-    colours = first + second
-    weights = np.repeat((colours.min(1) / colours.max(1))[:, None] ** 4, 3, 1)
-    tint = np.quantile(np.log(second / first) - ratios[:, None], 0.5, axis=0, weights=weights, method="inverted_cdf")
-    return brightness + tint, float(doubt)
+    return brightness + tint, float(1.5 * np.median(np.abs(ratios - brightness)) / min(len(ratios), 30) ** 0.5 + 0.005)
 
 
 def follows_content(images: list[Bytes], gains: Doubles) -> bool:

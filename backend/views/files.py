@@ -33,7 +33,7 @@ def opened(name: str, file: bytes | Path) -> Iterator[ImageFile.ImageFile]:
         raise _missing(name) from None
     except UnidentifiedImageError:
         raise FewviewError(f"The image {name} cannot be read. Save it as JPEG, PNG, TIFF, WebP or HEIC.") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError) as error:
         raise FewviewError(f"The image {name} cannot be read: {str(error).strip().rstrip('.')}.") from None
 
 

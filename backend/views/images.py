@@ -100,7 +100,7 @@ def _shrunk(file: ImageFile.ImageFile, pixels: float) -> tuple[Image.Image, tupl
 
 
 def _foreign_profile(file: ImageFile.ImageFile) -> ImageCms.ImageCmsProfile | None:
-    with suppress(OSError, ImageCms.PyCMSError):  # as in any viewer, a broken profile means sRGB
+    with suppress(OSError, TypeError, ImageCms.PyCMSError):  # as in any viewer, a broken profile means sRGB
         profile = ImageCms.ImageCmsProfile(io.BytesIO(file.info.get("icc_profile") or b""))
         if not ImageCms.getProfileDescription(profile).startswith(("sRGB IEC", "sRGB built-in")):
             return profile

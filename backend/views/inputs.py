@@ -49,6 +49,10 @@ def is_capture(folder: Path) -> bool:
     return bool(_camera_file(folder)) or len(_photos_in(folder)) > 1
 
 
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEO_SUFFIXES and path.is_file()
+
+
 def read_inputs(paths: list[Path]) -> list[Photo]:
     """Photos, folders of them and videos, and at most one posed set."""
     try:
@@ -71,7 +75,7 @@ def _read(paths: list[Path]) -> list[Photo]:
     loose = {file.resolve(): file.absolute() for path in paths if path not in sets for file in _files_of(path)}
     files = without_masks([file for resolved, file in loose.items() if resolved not in known])
     names = dict(zip(files, _names(files, {shot.name for shot in posed}), strict=True))
-    videos = [file for file in files if file.suffix.lower() in _VIDEO_SUFFIXES]
+    videos = [file for file in files if is_video(file)]
     shots = _within_limits(posed, [Shot(names[file], file) for file in files if file not in videos])
     photos = [_photo(shot) for shot in shots]
     for file in videos:
@@ -145,5 +149,5 @@ def _within_limits(posed: list[Shot], loose: list[Shot]) -> list[Shot]:
 
 
 def _photo(shot: Shot) -> Photo:
-    mask = shot.mask or mask_of(shot.path)
+    mask = shot.mask if shot.camera else mask_of(shot.path)
     return Photo(_text(shot.name), shot.path.read_bytes(), shot.camera, mask.read_bytes() if mask else None)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from backend.views.files import MAX_CAMERA_FILE_BYTES, checked_size, stored_size
-from backend.views.shots import Shot, images_in, numbered_images
+from backend.views.shots import Shot, images_in, mask_of, numbered_images
 from protocol.arrays import Doubles
 from protocol.camera import Camera
 from protocol.errors import FewviewError
@@ -26,7 +26,7 @@ def read_llff(path: Path) -> list[Shot]:
         matrix = np.eye(4)
         matrix[:3] = np.column_stack([right, down, np.negative(back), centre])
         camera = Camera(round(width), round(height), focal, focal, width / 2, height / 2, matrix)
-        shots.append(Shot(image.relative_to(path.parent).as_posix(), image, camera))
+        shots.append(Shot(image.relative_to(path.parent).as_posix(), image, camera, mask_of(image)))
     return shots
 
 

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from backend.views.files import MAX_CAMERA_FILE_BYTES, MAX_PHOTO_BYTES, checked_size
-from backend.views.shots import Shot, image_folders, natural_order
+from backend.views.shots import Shot, image_folders, mask_of, natural_order
 from protocol.camera import Camera, Lens
 from protocol.errors import FewviewError
 
@@ -51,7 +51,9 @@ def read_colmap(path: Path) -> list[Shot]:
         raise FewviewError(
             f"{ordered[0].name} of {images_file} is missing. Put the images folder beside the sparse one."
         )
-    return [Shot(entry.name, Path(folder or "", entry.name), _posed(entry, lenses, lenses_file)) for entry in ordered]
+    files = [Path(folder or "", entry.name) for entry in ordered]
+    cameras = [_posed(entry, lenses, lenses_file) for entry in ordered]
+    return list(map(Shot, (entry.name for entry in ordered), files, cameras, map(mask_of, files)))
 
 
 def _posed(entry: Entry, lenses: dict[int, Camera], path: Path) -> Camera:
