@@ -34,14 +34,16 @@ def run(command: Sequence[str | Path], log: Path, hear: Callable[[str], None], *
         reader.seek(0, os.SEEK_END)
         process, partial = spawn(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options), b""
         try:
-            while process.poll() is None:
+            while True:
+                ended = process.poll() is not None
                 *lines, partial = (partial + reader.read()).split(b"\n")
                 for line in lines:
                     hear(line.decode(errors="replace").strip())
+                if ended:
+                    return process.returncode == 0
                 yield _POLL_SECONDS
         finally:
             kill(process)
-    return process.returncode == 0
 
 
 def last_words(log: Path) -> str:

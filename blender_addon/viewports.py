@@ -3,6 +3,9 @@
 from typing import Any
 
 import bpy
+from mathutils import Quaternion
+
+_LENT = "fewview_flat_light"
 
 
 def areas(*kinds: str) -> list[Any]:
@@ -33,17 +36,29 @@ def show_colours(textured: bool) -> None:
     for area in areas():
         shading = area.spaces.active.shading
         if shading.type == "SOLID" and shading.color_type in ("MATERIAL", "VERTEX", "TEXTURE"):
-            if shading.color_type == "MATERIAL":
-                shading.light = "FLAT"  # the colours already hold the light of the views
             shading.color_type = "TEXTURE" if textured else "VERTEX"
 
 
+def lend_flat_light(wanted: bool) -> None:
+    """Studio light makes points and splats dark and speckled. It comes back when they are hidden."""
+    for area in areas():
+        screen, shading = area.id_data, area.spaces.active.shading
+        key = f"{_LENT} {screen.areas[:].index(area)}"
+        if wanted and shading.light == "STUDIO":
+            shading.light, screen[key] = "FLAT", True
+        elif not wanted and screen.pop(key, False) and shading.light == "FLAT":
+            shading.light = "STUDIO"
+
+
 def look_at(target: Any, world_from_camera: Any) -> None:
-    """From a little behind that camera, so that it is in the picture too."""
+    """From behind and above that camera, so that it is in the picture but not in the way."""
     for area in areas():
         view = area.spaces.active.region_3d
-        view.view_perspective, view.view_rotation = "PERSP", world_from_camera.to_quaternion()
-        view.view_location, view.view_distance = target, 1.5 * (world_from_camera.translation - target).length
+        view.view_perspective, view.view_rotation = (
+            "PERSP",
+            world_from_camera.to_quaternion() @ Quaternion((1, 0, 0), -0.12),
+        )
+        view.view_location, view.view_distance = target, 1.4 * (world_from_camera.translation - target).length
 
 
 def push_undo(message: str) -> None:

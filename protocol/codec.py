@@ -70,7 +70,8 @@ def _hints(kind: type) -> dict[str, Any]:
 
 def _array_layout(hint: Any) -> tuple[np.dtype, list[str]]:
     array_type, shape = get_args(hint)
-    return np.dtype(get_args(get_args(array_type)[-1])[0]).newbyteorder("<"), shape.split()
+    little = np.dtype(get_args(get_args(array_type)[-1])[0]).newbyteorder("<")
+    return np.dtype(little.str), shape.split()  # marked as native where it is, or Blender would not copy it in bulk
 
 
 def _flatten(value: Any, hint: Any, arrays: list[np.ndarray]) -> Any:

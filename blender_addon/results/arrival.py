@@ -149,14 +149,13 @@ class Arrival:
                 data[TEXTURED] = True
             image = shape.jpeg and images.packed("Fewview Texture", ".jpg", shape.jpeg)
             data.materials.append(looks.texture_material(image) if image else looks.colour_material())
-        first = self._is_new and not members(result, *SHAPE_ROLES)
-        _place(result, role, data, shape.origin)
-        if first:
+        if self._is_new and not members(result, *SHAPE_ROLES):
             placement.centre_root(result, shape)
             if self._aside:
                 placement.step_aside(result, self._find_scene(), shape)
             if self._look:
                 placement.look_at(result)
+        _place(result, role, data, shape.origin)
         if role not in self._announced and role != Role.BACKDROP and not evidence.is_kept(result):
             self._show_alone(role)
         elif role == Role.MESH and member(result, role).visible_get():

@@ -90,6 +90,7 @@ def _fill(block: Any, shape: Shape) -> Iterator[None]:
         block().loops.add(3 * faces)
         yield
         block().polygons.add(faces)
+        yield
         block().polygons.foreach_set("loop_start", shape.face_starts)
         yield
     for name, attribute in shape.attributes.items():

@@ -18,7 +18,7 @@ def aim(target: Any, camera: Camera, spread: float) -> None:
     data.sensor_fit, data.sensor_width, data.lens = "HORIZONTAL", _SENSOR, camera.fx * _SENSOR / camera.width
     data.shift_x = 0.5 - camera.cx / camera.width
     data.shift_y = (camera.cy - camera.height / 2) * camera.fx / camera.fy / camera.width
-    data.display_size, data.clip_start, data.clip_end = spread / 5, spread / 50, spread * 2000
+    data.display_size, data.clip_start, data.clip_end = spread / 9, spread / 50, spread * 2000
 
 
 def show_photo(target: Any, camera: Camera, image: Any) -> None:

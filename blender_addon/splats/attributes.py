@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import takewhile
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from ..results import blocks
 from ..results.shapes import BAND, BASE, ROTATION, SCALE
 from .harmonics import MAX_BANDS
 
-_BASIC = "position", SCALE, ROTATION, BASE
+NAMES = "position", SCALE, ROTATION, BASE, *map(BAND.format, range(MAX_BANDS))
+
 _LEAST_OPACITY, _LEAST_SCALE = 1e-6, 1e-20
 
 
@@ -28,9 +30,12 @@ class Stored:
     bands: list[np.ndarray]
 
     @classmethod
-    def of(cls, columns: list[np.ndarray]) -> "Stored":
+    def of(cls, columns: list[np.ndarray]) -> "Stored | None":
+        """From as many of NAMES as there are, keeping whole degrees only. None if there are too few."""
+        if len(columns) < 4:
+            return None
         positions, scales, quats, base, *bands = columns
-        return cls(positions, scales, quats, base, bands)
+        return cls(positions, scales, quats, base, bands[: isqrt(len(bands) + 1) ** 2 - 1])
 
     def as_splats(self, box_from_object: np.ndarray) -> Splats:
         """Those inside the box. Every number is finite, also for splats that are flat, clear or opaque."""
@@ -52,16 +57,13 @@ class Stored:
 
 
 def holds_splats(target: Any) -> bool:
-    return target.type in ("MESH", "POINTCLOUD") and all(name in target.data.attributes for name in _BASIC)
-
-
-def names(data: Any) -> list[str]:
-    """In the order of `Stored.of`, with whole degrees only."""
-    bands = list(takewhile(data.attributes.get, map(BAND.format, range(MAX_BANDS))))
-    return [*_BASIC, *bands[: int((len(bands) + 1) ** 0.5) ** 2 - 1]]
+    return target.type in ("MESH", "POINTCLOUD") and BASE in target.data.attributes
 
 
 def read(target: Any) -> Stored:
     if target.mode != "OBJECT":
         raise FewviewError(f'"{target.name}" is being edited. Go to Object Mode first.')
-    return Stored.of([blocks.read(target.data, name) for name in names(target.data)])
+    columns = [blocks.read(target.data, name) for name in takewhile(target.data.attributes.get, NAMES)]
+    if not (stored := Stored.of(columns)):
+        raise FewviewError(f'"{target.name}" has lost its {NAMES[len(columns)]} attribute.')
+    return stored

@@ -49,7 +49,7 @@ class _Entry:
     source: int | None = None
     """The mesh that is loaded or being loaded. None if it has changed since."""
     loaded: _Loaded | None = None
-    loading: Steps[_Loaded | None] | None = None
+    loading: Steps[None] | None = None
 
 
 _entries: dict[int, _Entry] = {}
@@ -118,17 +118,13 @@ def _draw_one(target: Any, view_from_object: np.ndarray, clip_from_view: np.ndar
     if not forward.any():  # scaled to nothing
         return False
     if not entry.loading and entry.source != target.data.session_uid and target.mode == "OBJECT":
-        entry.source, entry.loading = target.data.session_uid, None
-        if attributes.holds_splats(target) and target.data.vertices:
-            entry.loading = _load(target.data.session_uid, forward)
-        else:
-            entry.loaded = None
+        entry.source = target.data.session_uid
+        entry.loading = _load(entry, forward)
     if entry.loading:
         try:
             take_turn(entry.loading)
-        except StopIteration as end:
-            entry.loading, entry.loaded = None, end.value or entry.loaded
-            entry.source = entry.source if end.value else None
+        except StopIteration:
+            entry.loading = None
     sorting = False
     if loaded := entry.loaded:
         order, box = loaded.order_for(region, forward), crop.box_from_object(target)
@@ -137,23 +133,26 @@ def _draw_one(target: Any, view_from_object: np.ndarray, clip_from_view: np.ndar
     return sorting or bool(entry.loading) or (entry.source != target.data.session_uid and target.mode == "OBJECT")
 
 
-def _load(mesh: int, forward: np.ndarray) -> Steps[_Loaded | None]:
-    """None if the mesh changes while it is read."""
+def _load(entry: _Entry, forward: np.ndarray) -> Steps[None]:
+    """Gives up if the mesh changes while it is read."""
     columns: list[np.ndarray] = []
-    for name in attributes.names(by_id(bpy.data.meshes, mesh)):
-        if not (data := by_id(bpy.data.meshes, mesh)) or name not in data.attributes:
-            return None
+    for name in attributes.NAMES:
+        if not (data := by_id(bpy.data.meshes, entry.source)):
+            return
+        if name not in data.attributes or not data.vertices:  # even asking makes Blender copy the attribute
+            break
         columns.append(blocks.read(data, name))
-        if not 0 < len(columns[-1]) == len(columns[0]):
-            return None
         yield None
-    tables, order = yield from offload(_prepare, attributes.Stored.of(columns), forward)
+    if not (stored := attributes.Stored.of(columns)) or len({len(column) for column in columns}) > 1:
+        entry.loaded = None
+        return
+    tables, order = yield from offload(_prepare, stored, forward)
     textures = {}
     while tables.texels:
         name, texels = tables.texels.popitem()
         textures[name] = shader.upload(texels)
         yield None
-    return _Loaded(columns[0], tables, textures, _Order(shader.upload(order), forward))
+    entry.loaded = _Loaded(stored.positions, tables, textures, _Order(shader.upload(order), forward))
 
 
 def _prepare(stored: attributes.Stored, forward: np.ndarray) -> tuple[shader.Tables, np.ndarray]:

@@ -8,6 +8,7 @@ from ..views import thumbnails
 from ..views.items import Kind
 from .parts import form
 
+_ROW_HEIGHT = 1.7
 _ICONS = {Kind.PHOTO: "IMAGE_DATA", Kind.POSED: "OUTLINER_OB_CAMERA", Kind.RENDER: "RESTRICT_RENDER_OFF"}
 
 
@@ -19,11 +20,11 @@ class ViewList(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, data: Any, view: Any, icon: int, active: Any, name: str) -> None:
         row = layout.row(align=True)
         row.active = view.use
-        row.template_icon(thumbnails.icon(view), scale=1.8)
-        line = row.row(align=True)
-        line.scale_y = 1.8
-        line.label(text=view.label, icon=_ICONS[view.kind], translate=False)
-        line.prop(view, "use", text="", emboss=False, icon="CHECKBOX_HLT" if view.use else "CHECKBOX_DEHLT")
+        picture = row.row()
+        picture.scale_y = 1 / _ROW_HEIGHT  # it has its own scale, and would get the list's too
+        picture.template_icon(thumbnails.icon(view), scale=_ROW_HEIGHT)
+        row.label(text=view.label, icon=_ICONS[view.kind], translate=False)
+        row.prop(view, "use", text="", emboss=False, icon="CHECKBOX_HLT" if view.use else "CHECKBOX_DEHLT")
 
     def draw_filter(self, context: Any, layout: Any) -> None:
         """The list is too short to need one."""
@@ -56,7 +57,9 @@ def draw_views(layout: Any, settings: Any) -> None:
         row.menu(AddMenu.bl_idname, text="", icon="DOWNARROW_HLT")
         return
     row, rows = layout.row(), min(max(len(settings.views), 3), 5)
-    row.template_list(ViewList.bl_idname, "", settings, "views", settings, "active_view", rows=rows, maxrows=rows)
+    tall = row.column()
+    tall.scale_y = _ROW_HEIGHT
+    tall.template_list(ViewList.bl_idname, "", settings, "views", settings, "active_view", rows=rows, maxrows=rows)
     buttons = row.column(align=True)
     buttons.menu(AddMenu.bl_idname, text="", icon="ADD")
     buttons.operator("fewview.remove_view", text="", icon="REMOVE")

@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Matrix, Vector
+from mathutils import Euler, Matrix, Vector
 
 from ..protocol.errors import FewviewError
 
@@ -31,20 +31,19 @@ def around(context: Any, count: int, arc: float, lowest: float, highest: float) 
     """On a band of a sphere around the selection, which each camera frames whole. The arc is centred on the front."""
     corners = _selected_corners(context)
     centre = (corners.min(0) + corners.max(0)) / 2
-    radius, render = float(np.linalg.norm(corners - centre, axis=1).max()), context.scene.render
-    sides = render.resolution_x * render.pixel_aspect_x, render.resolution_y * render.pixel_aspect_y
-    # A new camera has a 50 mm lens, and 36 mm of sensor along the longer side.
-    distance = _MARGIN * radius / math.sin(math.atan(18 / 50 * min(sides) / max(sides)))
-    gap = min(arc / max(count - 1, 1), math.tau / count)
-    cameras = []
+    gap, turns = min(arc / (count - 1), math.tau / count), []
     for number in range(count):
         # Even steps around, with the heights of a Fibonacci lattice, spread any number of cameras evenly.
         turn, share = gap * (number - (count - 1) / 2), (0.5 + number * _GOLDEN) % 1
         rise = math.asin((1 - share) * math.sin(lowest) + share * math.sin(highest))
-        back = Vector((math.sin(turn) * math.cos(rise), -math.cos(turn) * math.cos(rise), math.sin(rise)))
-        placement = Matrix.LocRotScale(Vector(centre) + distance * back, back.to_track_quat("Z", "Y"), None)
-        cameras.append(_new_camera(context.scene, "Around", placement, distance))
-    return cameras
+        turns.append(Euler((math.pi / 2 - rise, 0, turn)).to_matrix())
+    render = context.scene.render
+    sides = np.array([render.resolution_x * render.pixel_aspect_x, render.resolution_y * render.pixel_aspect_y])
+    slopes = 18 / 50 * sides / sides.max()  # a new camera has a 50 mm lens, and 36 mm of sensor along the longer side
+    seen = (corners - centre) @ np.array(turns)
+    distance = float((_MARGIN * (np.abs(seen[..., :2]) / slopes).max(-1) + seen[..., 2]).max())
+    placements = (Matrix.LocRotScale(Vector(centre) + distance * turn.col[2], turn, None) for turn in turns)
+    return [_new_camera(context.scene, "Around", placement, distance) for placement in placements]
 
 
 def _selected_corners(context: Any) -> np.ndarray:

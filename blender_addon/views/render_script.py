@@ -27,7 +27,8 @@ def main(folder: Path) -> None:
         scene.frame_set(frame)
         bpy.ops.render.render(scene=scene.name, layer=layer.name)
         _save(scene, folder / f"{number}.png", "IMAGE", file_format="PNG", color_depth="8", compression=15)
-        found = _matrices(scene, layer) | ({"depth": _depth(scene, folder / "passes.exr")} if order["depth"] else {})
+        found = _matrices(scene, layer) | {"thumbnail": _thumbnail(folder / f"{number}.png", order["thumbnail_side"])}
+        found |= {"depth": _depth(scene, folder / "passes.exr")} if order["depth"] else {}
         np.savez(folder / f"{number}.npz", **found)  # type: ignore[arg-type]
         print("\nFewview has rendered", number + 1, flush=True)
 
@@ -64,6 +65,13 @@ def _save(scene: Any, path: Path, media_type: str, **settings: Any) -> None:
     for name, value in (settings | {"color_mode": "RGBA"}).items():
         setattr(file, name, value)
     next(image for image in bpy.data.images if image.type == "RENDER_RESULT").save_render(str(path), scene=scene)
+
+
+def _thumbnail(path: Path, side: int) -> np.ndarray:
+    image = bpy.data.images.load(str(path))
+    width, height = (max(round(length * side / max(image.size)), 1) for length in image.size)
+    image.scale(width, height)
+    return np.round(255 * np.array(image.pixels[:])).astype(np.uint8).reshape(height, width, 4)
 
 
 def _matrices(scene: Any, layer: Any) -> dict[str, np.ndarray]:

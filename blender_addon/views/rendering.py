@@ -15,8 +15,9 @@ from ..protocol.errors import FewviewError
 from ..protocol.scene import Photo
 from ..protocol.settings import Quality
 from ..results.collection import ROLE
-from ..steps import Steps, offload
+from ..steps import Steps, by_id, offload
 from ..tasks import Status
+from . import thumbnails
 from .cameras import Frustum
 
 _SCRIPT = Path(__file__).with_name("render_script.py")
@@ -41,6 +42,7 @@ class Renders:
         ]
         shrink = min((quality.pixels / (sides[0] * sides[1])) ** 0.5, 1)
         self._shots, self._size = shots, [max(round(side * shrink), 4) for side in sides]
+        self._scene = context.scene.session_uid
         self._order = {
             "scene": context.scene.name_full,
             "layer": context.view_layer.name,
@@ -48,6 +50,7 @@ class Renders:
             "size": self._size,
             "samples": _DENOISED_SAMPLES[quality],
             "depth": depth,
+            "thumbnail_side": thumbnails.SIDE,
             "hidden_tag": ROLE,
             # The copy's scripts run only if the user lets this file's run.
             "trusted": bpy.context.preferences.filepaths.use_scripts_auto_execute and not bpy.app.autoexec_fail,
@@ -56,7 +59,8 @@ class Renders:
     def run(self, status: Status) -> Steps[list[Photo]]:
         def hear(line: str) -> None:
             if line.startswith(_DONE):
-                status.tell(_STAGE, int(line.removeprefix(_DONE)) / len(self._shots))
+                status.tell(_STAGE, (done := int(line.removeprefix(_DONE))) / len(self._shots))
+                self._show(self._shots[done - 1], folder / f"{done - 1}.npz")
 
         if not self._shots:
             return []
@@ -73,6 +77,13 @@ class Renders:
             if not (yield from processes.run([*_blender(), _SCRIPT, "--", folder], folder / "log", hear)):
                 raise FewviewError(f"Rendering the views failed. {processes.last_words(folder / 'log')}.")
             return (yield from offload(self._read, folder))
+
+    def _show(self, shot: Shot, path: Path) -> None:
+        scene = by_id(bpy.data.scenes, self._scene)
+        for view in scene.fewview.views if scene else ():
+            if view.label == shot.name:
+                with np.load(path) as found:
+                    thumbnails.keep(view, found["thumbnail"])
 
     def _read(self, folder: Path) -> list[Photo]:
         photos = []

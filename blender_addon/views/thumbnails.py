@@ -1,4 +1,4 @@
-"""Small pictures for the list. Blender makes those of files by itself. A camera's is drawn once and kept in its row."""
+"""Small pictures for the list. Blender makes those of files by itself. A camera's is kept in its row."""
 
 import zlib
 from functools import cache
@@ -13,7 +13,7 @@ from mathutils import Matrix
 from .cameras import Frustum, background_photo
 from .items import Kind, absolute
 
-_SIDE = 128
+SIDE = 128
 _PIXELS, _WIDTH = "thumbnail", "thumbnail_width"
 
 
@@ -38,7 +38,7 @@ def sketch(view: Any, context: Any) -> None:
     if bpy.app.background or not context.area or context.area.type != "VIEW_3D" or view.kind != Kind.RENDER:
         return
     space, frustum = context.area.spaces.active, Frustum.of(view.camera, context.evaluated_depsgraph_get())
-    width, height = (max(round(_SIDE * min(share, 1)), 1) for share in (frustum.aspect, 1 / frustum.aspect))
+    width, height = (max(round(SIDE * min(share, 1)), 1) for share in (frustum.aspect, 1 / frustum.aspect))
     region = next(each for each in context.area.regions if each.type == "WINDOW")
     matrices = Matrix(frustum.world_from_camera).normalized().inverted_safe(), Matrix(frustum.clip_from_camera)
     canvas, overlays, space.overlay.show_overlays = (
@@ -54,7 +54,12 @@ def sketch(view: Any, context: Any) -> None:
         space.overlay.show_overlays = overlays
         canvas.free()
     pixels.dimensions = width * height * 4
-    view[_PIXELS], view[_WIDTH] = zlib.compress(bytes(pixels)), width
+    keep(view, np.frombuffer(bytes(pixels), np.uint8).reshape(height, width, 4))
+
+
+def keep(view: Any, rgba: np.ndarray) -> None:
+    """Bytes, bottom row first."""
+    view[_PIXELS], view[_WIDTH] = zlib.compress(rgba.tobytes()), rgba.shape[1]
 
 
 def forget() -> None:

@@ -95,6 +95,8 @@ def test_grey_stays_grey_and_settings_stay_as_they_were(addon):
 
     before, [photo] = settings(), gather(addon)
     assert settings() == before
+    addon.views.thumbnails.icon(scene.fewview.views[0])
+    assert [each.image_size[:] for each in addon.views.thumbnails._previews().values()].count((128, 72)) == 1
     rgba = np.round(255 * pixels_of(photo.file))
     assert rgba.shape == (335, 596, 4)
     assert (rgba[167, 298].tolist(), rgba[0, 0, 3]) == ([128, 128, 128, 255], 0)
