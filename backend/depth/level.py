@@ -14,7 +14,7 @@ from backend.depth.fill import fill
 from backend.depth.flats import fit_flats
 from backend.depth.maps import DepthMap
 from backend.depth.patchmatch import MISMATCH, VARIANCE, Search, improve_strips
-from backend.depth.smooth import smooth_rows
+from backend.depth.polish import polish
 from backend.depth.sources import Sources, Texels, describe_sources, pack_texels, typical_parallax
 from backend.kernels import gpu
 from backend.kernels.threads import each, spread
@@ -148,11 +148,12 @@ class Level:
             )
         ]
 
-    def smooth(self) -> None:
-        for index, sheet in enumerate(self.sheets):
-            parallax, between = typical_parallax(self.sources(index)), np.zeros_like(sheet.surface_canvas[:3])
-            spread(smooth_rows, sheet.view.camera.height, sheet.surface_canvas, parallax, 1, between)
-            spread(smooth_rows, sheet.view.camera.height, between, parallax, 2, sheet.surface_canvas)
+    def polish(self) -> None:
+        def one(index: int, sheet: Sheet) -> None:
+            polish(sheet.surface_canvas, sheet.picture_canvas, self.trusted[index], self._texels, self.sources(index))
+
+        each(one, range(len(self.sheets)), self.sheets)
+        self.trust(self.trusted)
 
     def _carve(self, index: int) -> None:
         sheet, plan, camera = self.sheets[index], self.plans[index], self.sheets[index].view.camera

@@ -29,6 +29,8 @@ class DepthMap:
     """(H, W): where another view sees the same surface."""
     neighbours: tuple[int, ...] = ()
     """The places, in the list of maps, of the views that this one was matched with."""
+    continued: Bools | None = None
+    """(H, W): unconfirmed pixels that carry on one of the scene's major planes."""
 
     @cached_property
     def solid(self) -> Bools:

@@ -10,6 +10,7 @@ from backend.depth.sources import (
     Sources,
     Texels,
     bilinear,
+    colour_at,
     column,
     land,
     locate,
@@ -28,7 +29,6 @@ from backend.kernels.lanes import (
     floats,
     gather,
     load,
-    magnitude,
     sqrt,
     store,
     where,
@@ -45,16 +45,15 @@ TAPS = np.array(_INNER + [(3 * x, 3 * y) for x, y in _INNER if x or y], np.float
 """The window, as offsets in pixels: dense at the centre for detail, and sparse around it for faint texture."""
 
 # In grey levels out of 255:
-_WINDOW_COLOUR = 12.5  # the colour difference that halves a tap's weight
+_WINDOW_COLOUR = 7.0  # the colour difference that halves a tap's weight
 _BUSY = 3.3  # the contrast among the inner taps that halves the weight of the outer ones
-_CENTRE_COLOUR = 14.0  # the one that counts as half a mismatch at the centre
+_CENTRE_COLOUR = 8.0  # the one that counts as half a mismatch at the centre
 _EXPOSURE = 12.0  # how much brighter or darker a source may be for free
 _NOISE = 0.5  # a variance below which two windows count as equally plain
 # In cost:
-_CENTRE_SHARE = 0.25
+_CENTRE_SHARE = 0.4
 _SECOND_SHARE = 0.3  # of the second best source; the rest may well be looking at something else
 _BLOCKING = 0.25  # for standing in front of a surface that a source is sure of
-_AGREEING = 0.05  # off, for lying on it
 
 
 class Window(NamedTuple):
@@ -124,11 +123,7 @@ def _mismatch(window: Window, plane: Vector, texels: Texels, sources: Sources, s
     correlation = (covariance + _NOISE) / sqrt((window.variance + _NOISE) * (max(square - mean * mean, 0.0) + _NOISE))
 
     texel, right, lower = locate(sources, source, x, y)
-    colour = (
-        bilinear(texels.colour, texel * 4, right, lower),
-        bilinear(texels.colour, texel * 4 + 1, right, lower),
-        bilinear(texels.colour, texel * 4 + 2, right, lower),
-    )
+    colour = colour_at(texels, texel, right, lower)
     lift = clamp(mean - window.mean, -_EXPOSURE, _EXPOSURE)
     unlikeness = 1.0 - exp2(colour_distance(add(window.colour, (lift, lift, lift)), colour) / -_CENTRE_COLOUR)
     cost = (1 - _CENTRE_SHARE) * clamp(1.0 - correlation, 0.0, 1.0) + _CENTRE_SHARE * unlikeness
@@ -149,8 +144,7 @@ def plane_cost(window: Window, plane: Vector, texels: Texels, sources: Sources) 
         anchor = where(landing.framed, gather(texels.anchors, texel), 0.0)
         lead = (plane[0] * landing.nearness - anchor) * parallax(sources, source)
         hidden = (anchor > 0.0) & (lead < -2.0)
-        verdict = where(lead > 2.0, _BLOCKING, where(magnitude(lead) < 1.0, -_AGREEING, 0.0))
-        conflict += where(anchor > 0.0, verdict, 0.0)
+        conflict += where((anchor > 0.0) & (lead > 2.0), _BLOCKING, 0.0)
         conflict += floats(landing.framed & outside_silhouette(texels, texel))
         cost = where(hidden, UNSEEN, _mismatch(window, plane, texels, sources, source, landing))
         cost = where(landing.framed, cost, UNSEEN)

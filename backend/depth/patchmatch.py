@@ -34,7 +34,7 @@ MISMATCH, VARIANCE = 3, 4
 
 _TIES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (-3, 1), (3, -1), (-1, -3), (1, 3)], np.int32)
 """The neighbours that a plane should agree with."""
-_WEAK_TIE, _STRONG_TIE = 0.01, 0.02  # the price of an edge to any of them, and more to one of the same colour
+_WEAK_TIE, _STRONG_TIE = 0.003, 0.012  # the price of an edge to any of them, and more to one of the same colour
 _TIE_COLOUR = 12.0  # the difference in grey levels that halves the latter
 _EDGE_PIXELS = 4.0  # the gap, in parallax, from which the full price is paid
 _MAX_SLOPE = 12.0  # depth over width, about 85 degrees

@@ -120,6 +120,15 @@ def bilinear(quads: Ints, texel: Lanes, right: Lanes, down: Lanes) -> Lanes:
 
 
 @inlined
+def colour_at(texels: Texels, texel: Lanes, right: Lanes, down: Lanes) -> Vector:
+    return (
+        bilinear(texels.colour, texel * 4, right, down),
+        bilinear(texels.colour, texel * 4 + 1, right, down),
+        bilinear(texels.colour, texel * 4 + 2, right, down),
+    )
+
+
+@inlined
 def outside_silhouette(texels: Texels, texel: Lanes) -> Lanes:
     """True only if the whole quad is transparent, which forgives a pixel at the outline."""
     return gather(texels.colour, texel * 4 + 3) < 1

@@ -9,6 +9,7 @@ import torch
 from backend.cameras.pairs import baseline
 from backend.depth.given import given_map, has_depth
 from backend.depth.level import Level, Plan
+from backend.depth.major import continue_major_planes
 from backend.depth.maps import DepthMap
 from backend.depth.survey import Survey, survey
 from backend.kernels.threads import each
@@ -72,11 +73,11 @@ def _by_stereo(
             level.improve()
             if turn >= turns // 2 - 1:
                 level.confirm()
-        level.smooth()
+        level.polish()
         maps = level.complete()
     if not any(each_map.confirmed.any() for each_map in maps):
         raise _share_nothing()
-    return maps, kept
+    return continue_major_planes(maps, random), kept
 
 
 def _shrunk(view: View, pixels: float) -> View:

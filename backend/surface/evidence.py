@@ -16,6 +16,8 @@ from protocol.errors import FewviewError
 from protocol.evidence import FORMAT, Evidence, Picture
 from protocol.settings import Quality
 
+_CONFIRMED, _SOLID, _CONTINUED = 1, 2, 4
+
 
 def pack(maps: list[DepthMap], pictures: list[Picture], frame: SceneFrame) -> Evidence:
     return Evidence(pictures, each(lambda depth_map: _packed(depth_map, frame), maps))
@@ -28,7 +30,9 @@ def _packed(depth_map: DepthMap, frame: SceneFrame) -> bytes:
     low, step = float(logs.min()), max(float(np.ptp(logs)) / 65535, 1e-7)
     tilts = [np.arctan(slope / inverse * camera.focal) * (254 / np.pi) + 128.5 for slope in slopes]
     layers = {"levels": ((logs - low) / step + 0.5).astype(np.uint16)}
-    layers["rest"] = np.dstack([*tilts, depth_map.confirmed + 2 * depth_map.solid]).astype(np.uint8)
+    flags = _CONFIRMED * depth_map.confirmed + _SOLID * depth_map.solid
+    flags += 0 if depth_map.continued is None else _CONTINUED * depth_map.continued
+    layers["rest"] = np.dstack([*tilts, flags]).astype(np.uint8)
     files = {name: cv2.imencode(".png", layer)[1] for name, layer in layers.items()}
     np.savez(file := io.BytesIO(), scale=[low - np.log(frame.unit), step], levels=files["levels"], rest=files["rest"])
     return file.getvalue()
@@ -56,8 +60,9 @@ def _unpacked(picture: Picture, data: bytes, frame: SceneFrame) -> DepthMap:
     inverse = np.exp(levels * step + low) * frame.unit
     slopes = [np.tan((rest[..., axis] - 128.0) * (np.pi / 254)) * inverse / camera.focal for axis in range(2)]
     rgb = cv2.resize(decode_picture(picture), levels.shape[::-1], interpolation=cv2.INTER_AREA)
-    view = View(picture.name, camera, np.dstack([rgb, (rest[..., 2] >> 1) * np.uint8(255)]))
-    return DepthMap(view, np.stack([inverse, *slopes], dtype=np.float32), rest[..., 2] & 1 > 0)
+    confirmed, solid, continued = (rest[..., 2] & flag > 0 for flag in (_CONFIRMED, _SOLID, _CONTINUED))
+    view = View(picture.name, camera, np.dstack([rgb, solid * np.uint8(255)]))
+    return DepthMap(view, np.stack([inverse, *slopes], dtype=np.float32), confirmed, continued=continued)
 
 
 def decode_picture(picture: Picture) -> np.ndarray:

@@ -21,5 +21,7 @@ def weights_of(depth_map: DepthMap, maps: list[DepthMap]) -> Floats:
     rgb, around = depth_map.view.rgba[..., :3], np.ones((2 * reach + 1,) * 2, np.uint8)
     brightest, darkest = cv2.dilate(rgb * core, around), cv2.bitwise_not(cv2.dilate(~rgb * core, around))
     alike = (cv2.medianBlur(cv2.inRange(rgb, darkest, brightest), 9) > 0) & depth_map.solid
+    if depth_map.continued is not None:
+        alike |= cv2.medianBlur((depth_map.continued | depth_map.confirmed).view(np.uint8), 7) & depth_map.continued > 0
     parallax = depth_map.planes[0] * camera.focal * max(baseline(camera, other.view.camera) for other in maps)
     return np.maximum(depth_map.confirmed, np.float32(0.5) * alike) * (parallax > _MIN_PARALLAX)
