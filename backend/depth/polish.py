@@ -22,7 +22,7 @@ _SAME_SURFACE = 1.2  # the gap between two planes that halves what each takes fr
 _DEPTH_PRIOR, _SLOPE_PRIOR = 0.1, 5.0  # the information, or inverse variance, in what PatchMatch found
 # In grey levels:
 _NOISE = 0.6  # the least error that a colour is taken to have
-_DISAGREEMENT = 3.0
+_DISAGREEMENT = 1.4
 """The squared difference between two planes, in standard errors, that halves what each takes from the other."""
 _SHADING = 15
 """Across this many pixels, a difference between two views is one of light, not of depth."""

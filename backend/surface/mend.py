@@ -9,7 +9,7 @@ from protocol.arrays import Bools, Floats, Ints
 
 _MIN_PIECE = 200
 """Loose pieces with fewer faces are noise."""
-_MAX_HOLE = 160
+_MAX_HOLE = 110
 """In edges."""
 
 
