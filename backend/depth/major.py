@@ -77,9 +77,9 @@ def _in_view(equation: Doubles, camera: Camera) -> Floats | None:
 
 def _colour_bins(rgba: Bytes) -> np.ndarray:
     lab = cv2.cvtColor(cv2.GaussianBlur(rgba[..., :3], (3, 3), 0.8), cv2.COLOR_RGB2Lab)
-    light, green_red, blue_yellow = cv2.split(lab)
+    light, green_red, blue_yellow = np.moveaxis(lab.astype(np.int16), 2, 0)
     tint = ((np.arange(256) - 128) // 4 + _BINS // 2).clip(0, _BINS - 1).astype(np.int16)
-    return ((light.astype(np.int16) * _BINS >> 8) * _BINS + tint[green_red]) * _BINS + tint[blue_yellow]
+    return ((light * _BINS >> 8) * _BINS + tint[green_red]) * _BINS + tint[blue_yellow]
 
 
 def _likelihood(bins: np.ndarray, on_plane: Bools, says: Floats) -> Floats:

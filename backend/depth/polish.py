@@ -33,12 +33,12 @@ _LAYERS = 9
 
 def polish(surface: Floats, picture: Floats, trusted: Bools, texels: Texels, sources: Sources) -> None:
     """Improves the planes of a view's `surface` canvas in place."""
-    (height, width), scale = trusted.shape, np.float32(typical_parallax(sources))
+    (height, width), scale = trusted.shape, typical_parallax(sources)
     estimates, spare = np.zeros((2, _LAYERS, *surface.shape[1:]), np.float32)
     own = inside(estimates, width)
     own[:3] = inside(surface, width)[:3] * scale
     step = np.maximum(*(np.abs(cv2.Sobel(own[0], -1, 1 - y, y, ksize=1) - 2 * own[1 + y]) for y in (0, 1)))
-    clear = cv2.erode((step < 1.5).view(np.uint8), np.ones((3, 3), np.uint8)) & trusted
+    clear = trusted & (cv2.erode((step < 1.5).view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
     pull, information = _measure(surface, picture, clear.astype(np.float32), texels, sources, scale)
     prior = np.where(trusted, np.float32(1), np.float32(0.01))
     own[3] = information + _DEPTH_PRIOR * prior

@@ -22,6 +22,6 @@ def weights_of(depth_map: DepthMap, maps: list[DepthMap]) -> Floats:
     brightest, darkest = cv2.dilate(rgb * core, around), cv2.bitwise_not(cv2.dilate(~rgb * core, around))
     alike = (cv2.medianBlur(cv2.inRange(rgb, darkest, brightest), 9) > 0) & depth_map.solid
     if depth_map.continued is not None:
-        alike |= cv2.medianBlur((depth_map.continued | depth_map.confirmed).view(np.uint8), 7) & depth_map.continued > 0
+        alike |= depth_map.continued & (cv2.medianBlur((depth_map.continued | depth_map.confirmed).view("u1"), 7) > 0)
     parallax = depth_map.planes[0] * camera.focal * max(baseline(camera, other.view.camera) for other in maps)
     return np.maximum(depth_map.confirmed, np.float32(0.5) * alike) * (parallax > _MIN_PARALLAX)
