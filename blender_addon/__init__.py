@@ -27,7 +27,7 @@ _register_classes, _unregister_classes = bpy.utils.register_classes_factory(CLAS
 
 @bpy.app.handlers.persistent
 def _before_load(*_: Any) -> None:
-    tasks.reset()
+    tasks.leave_file()
     overlay.forget()
 
 
@@ -54,7 +54,7 @@ def register() -> None:
 
 
 def unregister() -> None:
-    for stop in (tasks.reset, probe.reset, local.stop, overlay.stop, thumbnails.forget):
+    for stop in (tasks.cancel, probe.reset, local.stop, overlay.stop, thumbnails.forget):
         stop()
     for owner, function in _hooks():
         owner.remove(function)

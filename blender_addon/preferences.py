@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, StringProperty
 
 
 def preferences() -> Any:
@@ -43,6 +43,10 @@ class Preferences(bpy.types.AddonPreferences):
         name="Own Python",
         description="The Python of an environment where you have installed Fewview yourself. Usually empty",
         subtype="FILE_PATH",
+    )
+    use_priors: BoolProperty(
+        name="Learned Models",
+        description="Let set-up add the libraries for pretrained models, which jobs then download when they need one",
     )
     torch_index: StringProperty(
         name="PyTorch Index",

@@ -57,6 +57,7 @@ Task: TypeAlias = Callable[[Status], Steps[str]]
 
 status = Status()
 _steps: Steps[str] | None = None
+_lasting = False
 _drawn: object = None
 
 
@@ -64,6 +65,8 @@ class TaskOperator:
     """Mixed into operators that start a task. They define `task`."""
 
     bl_label: str
+    lasting = False
+    """Whether the task goes on when another file is opened."""
     report: Callable[[set[str], str], None]
 
     wait: BoolProperty(  # type: ignore[valid-type]
@@ -88,7 +91,7 @@ class TaskOperator:
 
     def execute(self, context: Any) -> set[str]:
         try:
-            start(self.task(context), self.bl_label)
+            start(self.task(context), self.bl_label, self.lasting)
             if self.wait:
                 finish()
         except FewviewError as error:
@@ -106,13 +109,13 @@ def allowed(operator: Any, obstacle: str | None) -> bool:
     return not obstacle
 
 
-def start(task: Task, stage: str) -> None:
-    global status, _steps
+def start(task: Task, stage: str, lasting: bool = False) -> None:
+    global status, _steps, _lasting
     cancel()
     status = Status(running=True)
     status.tell(stage)
-    _steps = task(status)
-    bpy.app.timers.register(pump)
+    _steps, _lasting = task(status), lasting
+    bpy.app.timers.register(pump, persistent=True)
 
 
 def pump() -> float | None:
@@ -153,9 +156,10 @@ def cancel() -> None:
         bpy.app.timers.unregister(pump)
 
 
-def reset() -> None:
-    cancel()
-    status.messages.clear()
+def leave_file() -> None:
+    if not (status.running and _lasting):
+        cancel()
+        status.messages.clear()
 
 
 def explain(error: Exception) -> str:

@@ -162,6 +162,7 @@ class About:
     device: str
     """What a job gets if it leaves the choice to the server. Empty until the first worker has started."""
     device_reason: str
+    """Why that device, or why the worker could not start."""
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,15 @@ class Window:
             bpy.ops.ui.copy_python_command_button()
         return bool(bpy.context.window_manager.clipboard.startswith(f"bpy.ops.{operator}("))
 
+    def browse(self, folder: Path) -> Steps:
+        """Confirms the file browser in that folder."""
+        yield 1
+        browser = next(area for area in self.window.screen.areas if area.type == "FILE_BROWSER")
+        browser.spaces.active.params.directory = os.fsencode(folder)
+        yield from self.shoot("file-browser")
+        yield from self.press("RET", browser.x + browser.width // 2, browser.y + browser.height // 3)
+        yield 1
+
     def shoot(self, name: str, settle: float = _SETTLE_SECONDS) -> Steps:
         """From Xvfb's own copy of the screen, which is an XWD file."""
         yield settle
@@ -119,6 +128,7 @@ def build_scene() -> list[Any]:
     sun = bpy.data.objects.new("Sun", bpy.data.lights.new("Sun", "SUN"))
     sun.rotation_euler, sun.data.energy, sun.data.angle = (0.7, 0.3, -0.6), 3, 0.15
     scene.collection.objects.link(sun)
+    sun.hide_set(True)
     scene.world.node_tree.nodes["Background"].inputs["Strength"].default_value = 7
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 24, False
     scene.render.resolution_x, scene.render.resolution_y = 800, 600
@@ -136,17 +146,18 @@ def drive(options: argparse.Namespace) -> Steps:
 
     addon.preferences.preferences().connection = os.environ["FEWVIEW_SERVER"]
     bpy.context.scene.fewview.quality, things = options.quality, []
+    if options.photos:
+        yield from _add_photos(ui, options.photos)
     with ui.inside():
-        if options.photos:
-            bpy.ops.fewview.add_photos("INVOKE_DEFAULT", directory=str(options.photos))  # as a drop does
-        else:
+        if not options.photos:
             things = [each.name for each in build_scene()]
             bpy.ops.fewview.add_around(count=5, arc=radians(130), lowest=radians(15))
             for view in bpy.context.scene.fewview.views:  # closer than their bounding boxes allow
-                view.camera.location *= 0.75
+                view.camera.location *= 0.62
+            ui.area.spaces.active.overlay.show_relationship_lines = False
             view = ui.area.spaces.active.region_3d
-            view.view_location, view.view_distance = (0.9, 0.3, 0.3), 6.5
-            view.view_rotation = Euler((1.1, 0, 0.3)).to_quaternion()
+            view.view_location, view.view_distance = (1.2, -1.2, 0.5), 10.5
+            view.view_rotation = Euler((1.05, 0, 0.25)).to_quaternion()
         bpy.ops.object.select_all(action="DESELECT")
         bpy.ops.ed.undo_push(message="Views")
     yield from until(lambda: addon.service.probe.finding)
@@ -155,9 +166,21 @@ def drive(options: argparse.Namespace) -> Steps:
     yield from ui.click("fewview.reconstruct")
     assert addon.tasks.status.running, addon.tasks.status
     yield from ui.shoot("started")
+    assert bpy.data.is_dirty and not bpy.data.filepath  # the copy that is rendered must not pass for a save
     yield from _watch(ui, addon, things)
     yield from _reopen(ui, options.out / "result.blend")
-    yield from _use_tools(ui, addon)
+    yield from _use_tools(ui, addon, options.out)
+
+
+def _add_photos(ui: Window, folder: Path) -> Steps:
+    """With the file browser, and then again as if they were dropped on the panel."""
+    yield from ui.click("fewview.add_photos")
+    yield from ui.browse(folder)
+    names = [view.label for view in bpy.context.scene.fewview.views]
+    bpy.ops.fewview.clear_views()
+    with ui.inside("UI"):
+        bpy.ops.wm.drop_import_file("INVOKE_DEFAULT", directory=str(folder), files=[{"name": name} for name in names])
+    assert len(bpy.context.scene.fewview.views) == len(names) > 1
 
 
 def _find(role: str) -> Any:
@@ -177,22 +200,24 @@ def _watch(ui: Window, addon: Any, originals: list[str]) -> Steps:
     print(status.messages)
     yield from ui.shoot("done", 3)
     switches = bpy.context.scene.fewview.result.fewview
-    switches.show_mesh, switches.show_splats = False, True
-    yield from ui.shoot("splats", 6)
-    switches.show_splats, switches.show_coverage, switches.show_next_photo = False, True, True
+    switches.show_coverage = switches.show_next_photo = True
     yield from ui.shoot("coverage")
     switches.show_coverage = switches.show_next_photo = False
 
 
 def _reopen(ui: Window, path: Path) -> Steps:
+    switches = bpy.context.scene.fewview.result.fewview
+    switches.show_mesh, switches.show_splats = False, True
     bpy.ops.wm.save_as_mainfile(filepath=str(path))
     bpy.ops.wm.open_mainfile(filepath=str(path))
     yield 1
     ui.region("UI").active_panel_category = "Fewview"
-    yield from ui.shoot("reopened", 3)
+    yield from ui.shoot("reopened", 8)
+    switches = bpy.context.scene.fewview.result.fewview
+    switches.show_mesh, switches.show_splats = True, False
 
 
-def _use_tools(ui: Window, addon: Any) -> Steps:
+def _use_tools(ui: Window, addon: Any, out: Path) -> Steps:
     view, region = ui.area.spaces.active.region_3d, ui.region("WINDOW")
     bpy.context.scene.camera, view.view_perspective = _find("camera"), "CAMERA"
     yield from ui.shoot("through-a-camera")
@@ -221,6 +246,10 @@ def _use_tools(ui: Window, addon: Any) -> Steps:
     yield from ui.press("Z", x, y, ctrl=True)
     yield from ui.shoot("undone")
     assert len(_find("mesh").data.polygons) == faces
+    yield from ui.click("fewview.export_splats")
+    yield from ui.browse(out)
+    yield from until(lambda: not addon.tasks.status.running)
+    assert (out / "result.ply").exists(), addon.tasks.status
 
 
 def main() -> None:
@@ -233,6 +262,7 @@ def main() -> None:
     options = parser.parse_args(sys.argv[sys.argv.index("--") + 1 :])
     options.out.mkdir(parents=True, exist_ok=True)
     bpy.context.preferences.view.show_splash = bpy.context.preferences.use_preferences_save = False
+    bpy.context.preferences.view.filebrowser_display_type = "SCREEN"
     steps = drive(options)
 
     def tick() -> float | None:

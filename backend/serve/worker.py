@@ -81,7 +81,9 @@ class Worker:
             _log.info("Worker %d (process %s) is ready on the %s", self.slot, self._process.pid, word.device)
             self._ready, self.found = True, word
         elif not self.run:
-            return
+            if word is None and not self._ready:
+                self._process.join(1)
+                self.found = Ready("", _death(self._process.exitcode), 0)
         elif word is None and self._ready and self.run.progress.stage == Stage.QUEUE:  # it died before it began
             self.run.job.state = State.QUEUED
             self.restart()

@@ -40,7 +40,7 @@ def is_current() -> bool:
     return exists() and _stamp_path().read_text() == _stamp(PACKAGES)
 
 
-def set_up(torch_index: str, status: Status) -> Steps[str]:
+def set_up(torch_index: str, priors: bool, status: Status) -> Steps[str]:
     """The stamp is written last, so what a failure or Cancel leaves behind is never taken for a backend."""
     log = user_folder() / "set-up.log"
     log.write_bytes(b"")
@@ -61,7 +61,8 @@ def set_up(torch_index: str, status: Status) -> Steps[str]:
     pip = [*python(), "-u", "-m", "pip", "install", "--no-input", "--prefer-binary", "--disable-pip-version-check"]
     pip += ["--constraint", str(PACKAGES / "constraints.txt")]
     index = ["--index-url", f"{torch_index.rstrip('/')}/{_CUDA_BUILD if gpu else 'cpu'}"] if torch_index else []
-    wheel = f"{next(PACKAGES.glob('*.whl'))}{'[cuda]' if gpu else ''}"
+    extras = ",".join(name for name, wanted in (("cuda", gpu), ("priors", priors)) if wanted)
+    wheel = f"{next(PACKAGES.glob('*.whl'))}{f'[{extras}]' if extras else ''}"
     trial = folder() / "trial"
 
     yield from run("Making the environment", [sys.executable, "-I", "-m", "venv", "--clear", folder()], 0, 0.05, 4)

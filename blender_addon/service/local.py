@@ -1,5 +1,6 @@
 """The backend on this computer. It is started when first needed, and again after it has died."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -24,11 +25,13 @@ class Server:
 
     def __init__(self, python: list[str]) -> None:
         self.python, self.stopped, self._log = python, False, user_folder() / "backend.log"
+        self.online = bpy.app.online_access
+        variables = os.environ | ({} if self.online else {"HF_HUB_OFFLINE": "1"})  # it may want to download a model
         self._folder = Path(tempfile.gettempdir()) / f"fewview-{uuid.uuid4().hex}"
         command = [*python, "-m", "backend.serve.attached", str(self._folder)]
         with self._log.open("wb") as log:
             self.process = processes.spawn(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, cwd=user_folder()
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, cwd=user_folder(), env=variables
             )
         self.connection = in_thread(self._read_connection)
 
@@ -71,7 +74,8 @@ def server() -> Server:
     global _server
     if not (command := python()):
         raise FewviewError('There is no backend yet. Press "Set Up Backend".')
-    if not _server or _server.stopped or _server.python != command or _server.process.poll() is not None:
+    alive = _server and not _server.stopped and _server.process.poll() is None
+    if not (_server and alive and (_server.python, _server.online) == (command, bpy.app.online_access)):
         stop()
         _server = Server(command)
     return _server

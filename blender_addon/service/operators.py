@@ -15,6 +15,7 @@ class SetUp(tasks.TaskOperator, bpy.types.Operator):
 
     bl_idname = "fewview.set_up"
     bl_label = "Set Up Backend"
+    lasting = True
 
     @classmethod
     def obstacle(cls, context: Any) -> str | None:
@@ -23,7 +24,7 @@ class SetUp(tasks.TaskOperator, bpy.types.Operator):
     def task(self, context: Any) -> tasks.Task:
         local.stop()
         probe.reset()
-        return partial(environment.set_up, preferences().torch_index.strip())
+        return partial(environment.set_up, preferences().torch_index.strip(), preferences().use_priors)
 
 
 class Reconnect(bpy.types.Operator):

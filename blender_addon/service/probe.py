@@ -2,12 +2,11 @@
 
 import bpy
 
-from .. import viewports
+from .. import tasks, viewports
 from ..preferences import preferences
 from ..protocol.client import wait
 from ..protocol.messages import About
 from ..steps import Steps, offload, take_turn
-from ..tasks import explain
 from . import access, local
 
 _ASK_SECONDS = 0.3
@@ -22,7 +21,7 @@ def look() -> None:
     """Starts to find out, unless that has been done for these preferences. It may be called while drawing."""
     global _asked, _steps
     chosen = preferences().place, preferences().connection, local.python(), bpy.app.online_access
-    if chosen != _asked:
+    if chosen != _asked and not (_asked and tasks.status.running):  # it might restart the running job's backend
         reset()
         _asked, _steps = chosen, _find()
         bpy.app.timers.register(pump, persistent=True)
@@ -52,8 +51,8 @@ def _find() -> Steps[None]:
     global finding
     try:
         backend = yield from access.connect()
-        while not (about := (yield from offload(ask, backend))).device:
+        while not (about := (yield from offload(ask, backend))).device_reason:
             yield _ASK_SECONDS
-        finding = about
+        finding = about if about.device else about.device_reason
     except Exception as error:
-        finding = explain(error)
+        finding = tasks.explain(error)

@@ -21,6 +21,7 @@ def draw_settings(layout: Any, context: Any) -> None:
         fields.prop(chosen, "python")
         if not chosen.python:
             fields.prop(chosen, "torch_index")
+            fields.prop(chosen, "use_priors")
             if environment.is_current():
                 column.operator("fewview.set_up", text="Set Up Again", icon="FILE_REFRESH")
     if not access.obstacle() and probe.finding and not isinstance(probe.finding, str):

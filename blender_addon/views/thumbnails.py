@@ -59,6 +59,7 @@ def sketch(view: Any, context: Any) -> None:
 
 def keep(view: Any, rgba: np.ndarray) -> None:
     """Bytes, bottom row first."""
+    view.pop(_PIXELS, None)  # Blender cuts off bytes that replace others
     view[_PIXELS], view[_WIDTH] = zlib.compress(rgba.tobytes()), rgba.shape[1]
 
 

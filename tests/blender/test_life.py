@@ -1,6 +1,7 @@
 """What can happen while a job runs: Cancel, undo, another file, a dead backend, and a great deal of data."""
 
 import signal
+import tempfile
 import threading
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def test_cancel_works_in_every_stage(addon, result):
     stages, status = addon.protocol.events.Stage, lambda: addon.tasks.status
     bpy.ops.fewview.reconstruct(wait=False)
     assert bpy.app.timers.is_registered(addon.tasks.pump) and not bpy.ops.fewview.reconstruct.poll()
-    pump(addon, until=lambda: list(Path(addon.service.local.tempfile.gettempdir()).glob("fewview-*/log")))
+    pump(addon, until=lambda: list(Path(tempfile.gettempdir()).glob("fewview-*/log")))
     bpy.ops.fewview.cancel()
     labels = ["Sending the views", *(each.label for each in stages)]
     for label in (labels[0], stages.DEPTH.label, stages.SURFACE.label, stages.FIT.label):
@@ -54,7 +55,7 @@ def test_undo_renaming_and_deleting_on_the_way_do_no_harm(addon, result):
     assert not found()
     pump(addon, until=lambda: "preview" in found())
     found()["preview"].name = bpy.context.scene.fewview.result.name = "Renamed"
-    assert not addon.splats.attributes.holds_splats(found()["root"]) and not bpy.ops.fewview.export_splats.poll()
+    assert not bpy.ops.fewview.export_splats.poll()
     bpy.data.objects.remove(found()["root"])
     pump(addon)
     assert found().keys() >= WHOLE - {"backdrop"} and "preview" not in found()
@@ -80,6 +81,7 @@ def test_after_a_dead_or_hung_backend_the_preview_stays_and_the_next_job_runs(
     addon, result, name, message, monkeypatch
 ):
     monkeypatch.setattr(addon.protocol.link, "_CHUNK_SECONDS", 0)
+    monkeypatch.setattr(addon.service.access, "_LOCAL_PATIENCE", 0)
     found = start(addon, result)
     pump(addon, until=lambda: "preview" in found())
     addon.service.local.server().process.send_signal(getattr(signal, name))

@@ -86,6 +86,16 @@ def test_with_factory_settings_photos_show_in_colour(addon, demo):
     assert (np.ptp(rgb, axis=2) > 0.08).mean() > 0.3
 
 
+def test_posed_and_plain_photos_mix(addon, demo):
+    bpy.ops.fewview.import_result(directory=str(demo))
+    list_photos_of(imported := bpy.context.scene.fewview.result)
+    settings, expected = bpy.context.scene.fewview, imported.objects["Photo demo_4"].matrix_world.copy()
+    settings.views[3].use, settings.quality = False, "draft"
+    bpy.ops.fewview.add_photos(directory=str(demo / "input"), files=[{"name": "demo_4.png"}])
+    bpy.ops.fewview.reconstruct()
+    np.testing.assert_allclose(settings.result.objects["Photo demo_4.001"].matrix_world, expected, atol=0.05)
+
+
 def test_a_saved_file_shows_its_colours_without_the_addon(saved_result, tmp_path):
     code = f"""
 import bpy

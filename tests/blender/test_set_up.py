@@ -47,6 +47,7 @@ def test_set_up_makes_an_environment_of_its_own(addon, packages, monkeypatch):
     (driver := packages.parent / "nvidia-smi").write_text("#!/bin/sh\necho GPU 0\n")
     driver.chmod(0o755)
     bpy.ops.fewview.set_up(wait=False)
+    bpy.ops.wm.read_homefile(use_empty=True)  # it goes on in another file
     fractions = []
     pump(addon, until=lambda: fractions.append(addon.tasks.status.fraction))
     assert addon.tasks.status.messages == [("CHECKMARK", "The backend is ready.")]

@@ -87,6 +87,7 @@ def test_grey_stays_grey_and_settings_stay_as_they_were(addon):
     scene.camera = marker.camera = other
     scene.fewview.quality, scene.cycles.samples = "draft", 1
     list_only(camera)
+    addon.views.thumbnails.keep(scene.fewview.views[0], np.zeros((2, 2, 4), "u1"))
 
     def settings():
         owners = scene, scene.render, scene.view_settings, scene.render.image_settings, marker, bpy.data

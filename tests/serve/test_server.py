@@ -17,7 +17,7 @@ from protocol.scene import Cloud, Mesh
 from protocol.settings import Device
 from tests.scenes import DRAFT, ROOM, unrelated, views_of
 from tests.serve.jobs import LONG, assert_whole, connect, states, submit, until, worker_of
-from tests.servers import ROOT
+from tests.servers import ROOT, running_server
 
 
 def test_a_job_equals_the_local_one_and_stays_until_forgotten(server, client):
@@ -37,6 +37,15 @@ def test_the_device_is_told_without_a_job(client):
         pass
     *_, result = client.follow(submit(client, replace(DRAFT, device=Device.AUTO)))
     assert (about.device, about.device_reason) == (result.report.device, result.report.device_reason)
+
+
+def test_a_worker_that_cannot_start_is_told_of(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with running_server() as server, connect(server) as client:
+        while not (about := wait(client.describe())).device_reason:
+            pass
+    assert not about.device and "crashed" in about.device_reason
 
 
 @pytest.mark.parametrize(("trouble", "kept"), [(KeyboardInterrupt, False), (JobFailedError, False), (OSError, True)])
