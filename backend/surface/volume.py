@@ -106,7 +106,8 @@ def _integrate(
             facing = max(inverse / sqrt(a * a + b * b + c * c), 0.3)
             distance = (1.0 / max(inverse, 1e-12) - depth) * facing / (BAND * length)
             weight = gather(pixels, pixel + 3) * facing * clamp(2.0 + 2.0 * distance, 0.0, 1.0)
-            weight = weight * where(distance > 1.0, 0.3, 1.0)  # seeing past a thin thing must not erase it
+            # The nearest surface decides, which keeps creases sharp, and seeing past a thin thing does not erase it.
+            weight = weight * (0.2 + 2.0 / (1.0 + 60.0 * distance * distance))
             empty = gather(pixels, pixel + 4) < 0.5
             distance, weight = where(empty, 1.0, clamp(distance, -1.0, 1.0)), where(empty, 0.5, weight)
             at = 2 * block * SIDE**3 + start

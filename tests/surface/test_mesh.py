@@ -41,7 +41,7 @@ def test_a_cube_keeps_its_edges_within_a_budget(budget):
     assert 0.9 * budget < len(mesh.faces) <= budget
     assert solid(mesh).volume == pytest.approx(1.4**3, rel=0.03)
     square = np.abs(solid(mesh).face_normals).max(1) > np.cos(np.radians(8))
-    assert np.average(square, weights=solid(mesh).area_faces) > 0.7
+    assert np.average(square, weights=solid(mesh).area_faces) > 0.85
 
 
 @pytest.mark.parametrize("seed", range(4))
