@@ -3,15 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 
 import numpy as np
 import torch
 
 from backend.depth.stereo import try_out
 from backend.kernels.threads import THREADS
-from backend.raster import cuda
 from backend.raster.cpu import composite as cpu
+from backend.raster.cuda import composite as cuda
 from protocol.camera import Camera
 from protocol.errors import FewviewError
 from protocol.settings import Device
@@ -32,7 +31,7 @@ def choose_device(wanted: Device) -> Choice:
         if wanted == Device.CUDA:
             raise FewviewError(f"The GPU cannot be used: {obstacle}. Set the device to auto or cpu.")
         return Choice(*on_cpu, obstacle)
-    return Choice(torch.device("cuda"), torch.cuda.get_device_name(), "it passed a test render")
+    return Choice(torch.device("cuda"), torch.cuda.get_device_name(), "it passed a test")
 
 
 def claim_gpu(slot: int) -> int:
@@ -50,18 +49,12 @@ def gpu_obstacle() -> str | None:
         return "this build of PyTorch has no CUDA"
     if not torch.cuda.is_available():
         return "no NVIDIA GPU with a working driver was found"
-    if not find_spec("gsplat"):
-        return 'gsplat is not installed (pip install ".[cuda]" adds it)'
+    gpu = torch.device("cuda")
     try:
-        found = _test_render(torch.device("cuda"))
-    except Exception as error:  # a missing compiler, a failed build and a driver fault all look different
-        return f"gsplat failed a test render, as it does without the CUDA toolkit ({error!r:.200})"
-    if not torch.allclose(found, _test_render(torch.device("cpu")), rtol=0.02, atol=0.01):
-        return "gsplat drew a test scene wrongly"
-    try:
-        return None if try_out(torch.device("cuda")) else "stereo measured a test scene wrongly there"
-    except (OSError, RuntimeError) as error:
-        return f"the stereo kernel cannot be run there ({error!s:.300})"
+        drawn_well = torch.allclose(_test_render(gpu), _test_render(torch.device("cpu")), rtol=0.02, atol=0.01)
+        return None if drawn_well and try_out(gpu) else "it drew or measured a test scene wrongly"
+    except Exception as error:  # an old driver, a GPU that torch was not built for and a full one all look different
+        return f"it failed a test ({error!r:.300})"
 
 
 def _test_render(device: torch.device) -> torch.Tensor:

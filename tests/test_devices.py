@@ -23,7 +23,6 @@ def pretend_gpu(monkeypatch):
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Pretend GPU")
-    monkeypatch.setattr(devices, "find_spec", lambda name: True)
     monkeypatch.setattr(devices, "try_out", lambda device: True)
     devices.gpu_obstacle.cache_clear()
     yield pretend

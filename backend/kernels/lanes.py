@@ -25,6 +25,9 @@ WIDTH = 1 if FOR_GPU else 16
 Lanes: TypeAlias = Any
 """For annotations: the type itself exists only inside compiled code."""
 
+ATOMIC_ADD = "fewview_atomic_add"
+"""A function that `ptx` replaces. Compiled for a CPU first, the GPU's one instruction would become a loop."""
+
 _FAST = ("nsz", "arcp", "contract", "reassoc")
 _INT32 = ir.IntType(32)
 
@@ -237,6 +240,23 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> tuple:
         builder.store(value, _address(builder, data, offset, kind), align=4)
 
     return _lower(types.void, (array, offset, value), (array, types.intp, kind), emit)
+
+
+@intrinsic
+def add_atomically(_: Any, array: Any, offset: Any, value: Any) -> tuple:
+    """Adds every lane to one element, which other threads may be adding to as well."""
+
+    def emit(builder: Any, data: Any, offset: Any, value: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [data.type, ir.FloatType()])
+        add = cgutils.get_or_insert_function(builder.module, kind, ATOMIC_ADD)
+        if add.is_declaration:
+            add.linkage, body = "weak", ir.IRBuilder(add.append_basic_block())
+            body.atomic_rmw("fadd", add.args[0], add.args[1], "monotonic")
+            body.ret_void()
+        for lane in map(_INT32, range(WIDTH)):
+            builder.call(add, [builder.gep(data, [offset]), builder.extract_element(value, lane)])
+
+    return _lower(types.void, (array, offset, value), (array, types.intp, FLOATS), emit)
 
 
 @intrinsic

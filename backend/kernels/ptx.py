@@ -17,6 +17,7 @@ from typing import Any
 from llvmlite import binding
 
 from backend.kernels.jit import CACHE
+from backend.kernels.lanes import ATOMIC_ADD
 
 ENTRY = "entry"
 _TRIPLE, _OLDEST_GPU = "nvptx64-nvidia-cuda", "sm_60"
@@ -41,17 +42,20 @@ def translated(kernel: Any, signature: tuple) -> bytes:
     return path.read_bytes()
 
 
-def _translate(kernel: Any, signature: tuple) -> str:
+def with_entry(kernel: Any, signature: tuple) -> tuple[Any, str]:
+    """The kernel's LLVM module, and the text of another that calls it for one thread."""
     kernel.compile(signature)
     compiled = kernel.overloads[signature]
+    body, name = binding.parse_assembly(compiled.library.get_llvm_str()), compiled.fndesc.llvm_func_name
+    return body, _entry(name, [str(argument.type) for argument in body.get_function(name).arguments])
+
+
+def translate(kernel: Any, signature: tuple) -> str:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     machine = binding.Target.from_triple(_TRIPLE).create_target_machine(cpu=_OLDEST_GPU, opt=3)
-
-    body = binding.parse_assembly(compiled.library.get_llvm_str())
-    name = compiled.fndesc.llvm_func_name
-    kinds = [str(argument.type) for argument in body.get_function(name).arguments]
-    module = binding.parse_assembly(_entry(name, kinds))
+    body, entry = with_entry(kernel, signature)
+    module = binding.parse_assembly(entry)
     for each in (body, module):
         each.triple, each.data_layout = _TRIPLE, str(machine.target_data)
     module.link_in(body)
@@ -67,6 +71,10 @@ def _entry(name: str, kinds: list[str]) -> str:
     """numba's functions begin with places for a result and an exception, and a kernel then has `first` and `last`."""
     arguments = ", ".join(f"{kind} %a{index}" for index, kind in enumerate(kinds[4:]))
     return f"""
+        define void @{ATOMIC_ADD}(ptr %address, float %value) {{
+            %old = atomicrmw fadd ptr %address, float %value monotonic
+            ret void
+        }}
         declare i32 @"{name}"({", ".join(kinds)})
         define ptx_kernel void @{ENTRY}(i64 %count, {arguments}) {{
             %unused = alloca ptr
@@ -90,5 +98,5 @@ def _entry(name: str, kinds: list[str]) -> str:
 
 if __name__ == "__main__":
     _module, _function = sys.argv[1].split(":")
-    _ptx = _translate(getattr(import_module(_module), _function), pickle.load(sys.stdin.buffer))
+    _ptx = translate(getattr(import_module(_module), _function), pickle.load(sys.stdin.buffer))
     sys.stdout.buffer.write(_ptx.encode())

@@ -1,1 +1,1 @@
-"""Differentiable splat rendering: one interface in `render`, over gsplat on CUDA and our own kernels on CPUs."""
+"""Differentiable splat rendering: one interface in `render`, over our own kernels for CPUs and for CUDA."""

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from backend.raster import cuda
 from backend.raster.cpu import composite as cpu
+from backend.raster.cuda import composite as cuda
 from backend.raster.harmonics import higher_bands
 from backend.splats.gaussians import Gaussians
 from protocol.camera import Camera

@@ -71,7 +71,7 @@ class Worker:
         while not self._words.empty():
             self._heard = time.monotonic()
             self._hear(self._words.get())
-        # Starting up can mean compiling gsplat, which takes minutes.
+        # Starting up can mean compiling kernels for a GPU.
         limit = self._hang_seconds if self._ready else max(self._hang_seconds, 1800)
         if self.run and time.monotonic() > self._heard + limit:
             self._end(f"The job hung: it made no progress for {limit:g} seconds.", reusable=False)

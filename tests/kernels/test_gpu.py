@@ -1,34 +1,29 @@
 """Kernels on the GPU, and as much of that as can be checked without one."""
 
-import os
-import re
 import subprocess
 import sys
 
 import numpy as np
 import torch
 
-from backend.depth import level
-from backend.depth.stereo import estimate_depths, try_out
+from backend.depth.stereo import estimate_depths
 from backend.kernels import gpu, ptx
+from backend.raster.cuda.blend import list_entries
 from protocol.client import wait
 from tests.raster.test_composite import needs_gpu
 from tests.scenes import ROOM, views_of
 
 
-def test_patchmatch_translates_to_whole_ptx_that_takes_what_we_pass(monkeypatch):
-    calls = []
-    monkeypatch.setattr(level, "spread", lambda kernel, _, *arguments: calls.append((kernel, arguments)))
-    try_out(torch.device("cpu"))
-    kernel, arguments = calls[0][0], gpu.copied(calls[0][1], torch.device("meta"))
-    code = ptx.translated(kernel, gpu.signature_of(arguments)).decode()
-    assert ".extern" not in code
-    assert len(re.findall(r"\.param \.", code)) == 1 + len(list(gpu._words(arguments)))
+def test_the_gpus_code_is_right_on_a_pretend_gpu(tmp_path):
+    subprocess.run([sys.executable, "-m", "tests.kernels.pretend_gpu", tmp_path], check=True)
 
 
-def test_patchmatch_works_with_lanes_one_wide():
-    code = "import torch, backend.depth.stereo as s; assert s.try_out(torch.device('cpu'))"
-    subprocess.run([sys.executable, "-c", code], env=os.environ | {"FEWVIEW_KERNELS_FOR_GPU": "1"}, check=True)
+def test_translation_runs_apart_and_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(ptx, "CACHE", tmp_path)
+    ints, longs = torch.zeros(1, dtype=torch.int32), torch.zeros(1, dtype=torch.int64)
+    code = ptx.translated(list_entries, gpu.signature_of((ints, longs, ints[None], 1, ints, ints)))
+    assert b".entry entry(" in code
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [code]
 
 
 @needs_gpu

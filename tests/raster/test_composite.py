@@ -6,8 +6,8 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from backend.kernels import threads
-from backend.raster import cuda
 from backend.raster.cpu import composite as cpu
+from backend.raster.cuda import composite as cuda
 from protocol.camera import Camera
 from tests.raster import twin
 
@@ -56,11 +56,10 @@ def test_cpu_matches_the_twin(seed, count, channels):
 
 @needs_gpu
 @pytest.mark.parametrize(("seed", "channels"), [(0, 3), (1, 7)])
-def test_gsplat_matches_the_cpu(seed, channels):
+def test_the_gpu_matches_the_cpu(seed, channels):
     tensors, camera = random_scene(seed, channels=channels)
-    tensors[3].clamp_(max=0.95)  # gsplat finishes a pixel one splat sooner, which shows only behind opaque ones
     found = image_and_gradients(cuda.composite, tensors, camera, device="cuda")
-    assert_agree(found, image_and_gradients(cpu.composite, tensors, camera, device="cpu"), 2e-2)
+    assert_agree(found, image_and_gradients(cpu.composite, tensors, camera, device="cpu"), 3e-3)
 
 
 @pytest.mark.parametrize("which", range(5))

@@ -1,21 +1,14 @@
-"""The rasteriser interface: what each map means, and that gsplat is called as its own source asks."""
-
-import sys
-from types import SimpleNamespace
+"""The rasteriser interface: what each map means."""
 
 import numpy as np
 import pytest
 import torch
 from scipy.special import sph_harm_y
 
-from backend.raster import cuda
-from backend.raster.cpu import composite as cpu
 from backend.raster.harmonics import higher_bands
 from backend.raster.render import render
 from backend.splats.gaussians import Gaussians
 from protocol.camera import Camera
-from tests.raster import twin
-from tests.raster.test_composite import assert_agree, image_and_gradients, random_scene
 
 
 def test_harmonics_match_scipy():
@@ -48,21 +41,3 @@ def test_maps_of_a_tilted_disc():
     np.testing.assert_allclose(centre["depth"], [4], atol=1e-4)
     np.testing.assert_allclose(centre["normals"], [-np.sin(tilt), 0, -np.cos(tilt)], atol=1e-4)
     np.testing.assert_allclose(centre["features"], [7, -3], atol=1e-4)
-
-
-def test_the_gsplat_call_on_a_stand_in(monkeypatch):
-    """Without a GPU: the twin behind the signature and shapes of gsplat 1.5's `rasterization`."""
-
-    def rasterization(means, quats, scales, opacities, colors, viewmats, Ks, width, height, near_plane, eps2d, packed):
-        assert (viewmats.shape, Ks.shape, near_plane, eps2d) == ((1, 4, 4), (1, 3, 3), 0.01, 0.3)
-        assert viewmats.dtype == Ks.dtype == torch.float32
-        assert opacities.max() <= 0.9991
-        (fx, _, cx), (_, fy, cy), _ = Ks[0].tolist()
-        camera = Camera(width, height, fx, fy, cx, cy, np.linalg.inv(viewmats[0].double().numpy()))
-        image = twin.composite(means, quats, scales, opacities, colors, camera).permute(1, 2, 0)[None]
-        return image[..., :-1], image[..., -1:], {}
-
-    monkeypatch.setitem(sys.modules, "gsplat", SimpleNamespace(rasterization=rasterization))
-    scene = random_scene(0)
-    found, expected = (image_and_gradients(each.composite, *scene, device="cpu") for each in (cuda, cpu))
-    assert_agree(found, expected, 1e-2)

@@ -1,16 +1,12 @@
-"""Alpha blending of a tile's splats, one block of sixteen pixels at a time, and its gradient.
-
-The backward pass also runs from front to back. It starts from each pixel's final value and subtracts
-what has been passed, so the forward pass stores nothing per splat and pixel, and no atomics are needed.
-"""
+"""Alpha blending of a tile's splats, one block of sixteen pixels at a time, and its gradient without atomics."""
 
 import numpy as np
 
 from backend.kernels.jit import inlined, kernel
-from backend.kernels.lanes import WIDTH, Lanes, broadcast, floats, lane_numbers, load, store, total, where
-from backend.raster.cpu.project import LOG2_OPACITY, MOMENTS, XX, XY, YY, X, Y
+from backend.kernels.lanes import WIDTH, Lanes, broadcast, floats, lane_numbers, load, store, total
 from backend.raster.cpu.tiles import BLOCK, CHANNELS, TILE_HEIGHT, TILE_WIDTH, Tiles, corner, covered_blocks
-from backend.raster.rules import MIN_ALPHA, MIN_TRANSMITTANCE
+from backend.raster.pixels import Terms, alpha_at, pull_on
+from backend.raster.project import LOG2_OPACITY, MOMENTS, XX, XY, YY, X, Y
 from protocol.arrays import Floats
 
 _ACROSS, _DOWN = TILE_WIDTH // BLOCK, TILE_HEIGHT // BLOCK
@@ -27,23 +23,13 @@ def _scratch(vectors: int) -> Floats:
 
 
 @inlined
-def _ellipse(tiles: Tiles, entry: int, x: int, y: int) -> tuple[Lanes, Lanes, tuple[Lanes, Lanes, Lanes, Lanes]]:
+def _ellipse(tiles: Tiles, entry: int, x: int, y: int) -> tuple[Lanes, Lanes, Terms]:
     """The offsets of the tile's first block from the splat's centre, and the terms of its exponent."""
     records, at = tiles.records, entry * tiles.records.shape[1]
     dx = floats((lane_numbers() & 3) + x) + 0.5 - broadcast(records, at + X)
     dy = floats((lane_numbers() >> 2) + y) + 0.5 - broadcast(records, at + Y)
     xx, xy, yy = broadcast(records, at + XX), broadcast(records, at + XY), broadcast(records, at + YY)
     return dx, dy, (xx, xy, yy, broadcast(records, at + LOG2_OPACITY))
-
-
-@inlined
-def _alpha(terms: tuple[Lanes, Lanes, Lanes, Lanes], dx: Lanes, dy: Lanes, light: Lanes) -> Lanes:
-    xx, xy, yy, log2_opacity = terms
-    power = min(dx * (xx * dx + xy * dy) + (yy * dy * dy + log2_opacity), log2_opacity)
-    # The fourth root of 2 ** power, fitted from -8 to 0: alpha is right to a relative 1e-3 with half the work.
-    root = 1.0 + power * (0.17297911 + power * (0.014688567 + power * (7.4935586e-4 + power * 1.8917716e-5)))
-    square = root * root
-    return where((power > np.log2(MIN_ALPHA)) & (light > MIN_TRANSMITTANCE), square * square, 0.0)
 
 
 @inlined
@@ -78,7 +64,7 @@ def _blend_tile(tiles: Tiles, tile: int, image: Floats, blocks: Floats) -> None:
             for block in range(row * _ACROSS + left, row * _ACROSS + right + 1):
                 at = block * stride
                 light = load(blocks, at + _LIGHT)
-                weight = light * _alpha(terms, dx, dy, light)
+                weight = light * alpha_at(terms, dx, dy, light)
                 dx += BLOCK
                 store(blocks, at + _LIGHT, light - weight)
                 for channel in range(count):
@@ -127,7 +113,7 @@ def _backward_tile(tiles: Tiles, tile: int, image: Floats, d_image: Floats, sums
             for block in range(row * _ACROSS + left, row * _ACROSS + right + 1):
                 at = block * stride
                 light = load(blocks, at + _LIGHT)
-                alpha = _alpha(terms, dx, dy, light)
+                alpha = alpha_at(terms, dx, dy, light)
                 weight, d_weight = light * alpha, floats(0.0)
                 for channel in range(count):
                     d_pixel, slot = load(blocks, at + (channel + 2) * WIDTH), d_channels + channel * WIDTH
@@ -136,7 +122,7 @@ def _backward_tile(tiles: Tiles, tile: int, image: Floats, d_image: Floats, sums
                 to_come = load(blocks, at + _TO_COME) - weight * d_weight
                 store(blocks, at + _TO_COME, to_come)
                 store(blocks, at + _LIGHT, light - weight)
-                pull = weight * d_weight - to_come * alpha / (1.0 - alpha)
+                pull = pull_on(alpha, weight * d_weight, to_come)
                 pull_x, pull_y = pull * dx, pull * dy
                 m1, mx, my = m1 + pull, mx + pull_x, my + pull_y
                 mxx, mxy, myy = mxx + pull_x * dx, mxy + pull_x * dy, myy + pull_y * dy

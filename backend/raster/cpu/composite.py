@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from backend.kernels.lanes import WIDTH
 from backend.kernels.threads import spread
 from backend.raster.cpu.blend import blend, blend_backward, sum_per_splat
-from backend.raster.cpu.project import MOMENTS, Pinhole, Shapes, project, project_backward
 from backend.raster.cpu.tiles import build_tiles
+from backend.raster.project import MOMENTS, Shapes, pinhole, project, project_backward
 from protocol.camera import Camera
 
 
@@ -18,12 +19,6 @@ def composite(
 ) -> Tensor:
     """(C + 1, H, W): the splats' `channels` (N, C) blended over nothing, then alpha."""
     return _Composite.apply(positions, quats_wxyz, scales, opacities, channels, camera)
-
-
-def _pinhole(camera: Camera) -> Pinhole:
-    right, down, forward, centre = map(tuple, camera.world_from_camera[:3].T.astype(np.float32))
-    fx, fy, cx, cy = map(float, (camera.fx, camera.fy, camera.cx, camera.cy))
-    return Pinhole((right, down, forward), centre, fx, fy, cx, cy, int(camera.width), int(camera.height))
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
@@ -35,8 +30,11 @@ class _Composite(torch.autograd.Function):
     def forward(ctx: Any, *arguments: Any) -> Tensor:
         *tensors, camera = arguments
         *shapes, channels = _arrays(*tensors)
-        ctx.camera = _pinhole(camera)
-        ctx.tiles = build_tiles(*project(Shapes(*shapes), ctx.camera), channels, camera.width, camera.height)
+        ctx.camera = pinhole(camera)
+        batches = -(-len(channels) // WIDTH)
+        ellipses, boxes = np.empty((7, batches * WIDTH), np.float32), np.empty((4, batches * WIDTH), np.int32)
+        spread(project, batches, Shapes(*shapes), ctx.camera, ellipses, boxes)
+        ctx.tiles = build_tiles(ellipses, boxes, channels, camera.width, camera.height)
         image = torch.empty(channels.shape[1] + 1, camera.height, camera.width)
         spread(blend, len(ctx.tiles.starts) - 1, ctx.tiles, image.numpy())
         ctx.save_for_backward(*tensors, image)
@@ -50,5 +48,6 @@ class _Composite(torch.autograd.Function):
         sums = np.empty((len(ctx.tiles.splats), MOMENTS + channels.shape[1]), np.float32)
         spread(blend_backward, len(ctx.tiles.starts) - 1, ctx.tiles, image, d_image, sums)
         sum_per_splat(ctx.tiles, sums, moments, d_channels)
-        project_backward(Shapes(*shapes), ctx.camera, ctx.tiles.drawn, moments, Shapes(*d_shapes))
+        batches = -(-len(ctx.tiles.drawn) // WIDTH)
+        spread(project_backward, batches, Shapes(*shapes), ctx.camera, ctx.tiles.drawn, moments, Shapes(*d_shapes))
         return *gradients, None

@@ -6,7 +6,7 @@ import numpy as np
 
 from backend.kernels.jit import inlined, kernel
 from backend.kernels.threads import spread
-from backend.raster.cpu.project import BOTTOM, DEPTH, LEFT, RIGHT, TOP
+from backend.raster.project import BOTTOM, DEPTH, LEFT, RIGHT, TOP
 from protocol.arrays import Floats, Ints, Longs
 
 TILE_WIDTH, TILE_HEIGHT = 64, 32

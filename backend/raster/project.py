@@ -1,4 +1,4 @@
-"""3D Gaussians to ellipses on the screen, and gradients back, sixteen splats at a time."""
+"""3D Gaussians to ellipses on the screen, and gradients back, for a batch of splats, one in each lane."""
 
 from typing import NamedTuple
 
@@ -20,10 +20,10 @@ from backend.kernels.lanes import (
     store,
     where,
 )
-from backend.kernels.threads import spread
 from backend.kernels.vectors import Vector, add, blend, cross, dot, dots, gather3, scaled, scatter3, times
 from backend.raster.rules import DILATION, FRAME_MARGIN, MAX_ALPHA, MIN_ALPHA, NEAR
 from protocol.arrays import Floats, Ints
+from protocol.camera import Camera
 
 LOG2_E = 1.4426950408889634
 
@@ -52,6 +52,12 @@ class Pinhole(NamedTuple):
     cy: float
     width: int
     height: int
+
+
+def pinhole(camera: Camera) -> Pinhole:
+    right, down, forward, centre = map(tuple, camera.world_from_camera[:3].T.astype(np.float32))
+    fx, fy, cx, cy = map(float, (camera.fx, camera.fy, camera.cx, camera.cy))
+    return Pinhole((right, down, forward), centre, fx, fy, cx, cy, int(camera.width), int(camera.height))
 
 
 class _Projection(NamedTuple):
@@ -111,16 +117,9 @@ def _reach(centre: Lanes, extents: Vector, deviations_squared: Lanes, size: int)
     return clamp(floor(centre - radius + 0.5), 0, size), clamp(floor(centre + radius - 0.5), -1, size - 1)
 
 
-def project(shapes: Shapes, camera: Pinhole) -> tuple[Floats, Ints]:
-    """The ellipse table (7, N or more) and the box table (4, the same)."""
-    batches = -(-len(shapes.opacities) // WIDTH)
-    ellipses, boxes = np.empty((7, batches * WIDTH), np.float32), np.empty((4, batches * WIDTH), np.int32)
-    spread(_project_batches, batches, shapes, camera, ellipses, boxes)
-    return ellipses, boxes
-
-
 @kernel
-def _project_batches(first: int, last: int, shapes: Shapes, camera: Pinhole, ellipses: Floats, boxes: Ints) -> None:
+def project(first: int, last: int, shapes: Shapes, camera: Pinhole, ellipses: Floats, boxes: Ints) -> None:
+    """Fills those batches of the ellipse table (7, N in whole batches) and of the box table (4, the same)."""
     for batch in range(first, last):
         _project_batch(shapes, camera, batch * WIDTH, ellipses, boxes)
 
@@ -151,15 +150,11 @@ def _project_batch(shapes: Shapes, camera: Pinhole, first: int, ellipses: Floats
     store(boxes, BOTTOM * row + first, ints(bottom))
 
 
-def project_backward(shapes: Shapes, camera: Pinhole, drawn: Ints, moments: Floats, gradients: Shapes) -> None:
-    """Fills the rows of `gradients` that `drawn` lists, from `moments` (N, MOMENTS)."""
-    spread(_backward_batches, -(-len(drawn) // WIDTH), shapes, camera, drawn, moments, gradients)
-
-
 @kernel
-def _backward_batches(
+def project_backward(
     first: int, last: int, shapes: Shapes, camera: Pinhole, drawn: Ints, moments: Floats, gradients: Shapes
 ) -> None:
+    """Fills the rows of `gradients` that those batches of `drawn` list, from `moments` (N, MOMENTS)."""
     for batch in range(first, last):
         _backward_batch(shapes, camera, drawn, batch * WIDTH, moments, gradients)
 

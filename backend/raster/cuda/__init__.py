@@ -1,0 +1,1 @@
+"""The rasteriser for NVIDIA GPUs: one thread for each pixel."""
