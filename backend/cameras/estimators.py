@@ -14,7 +14,11 @@ pycolmap.logging.minloglevel = pycolmap.logging.FATAL.value
 
 def _ransac(tolerance: float, seed: int, trials: int = 3000) -> Any:
     return pycolmap.RANSACOptions(
-        max_error=tolerance, min_num_trials=100, max_num_trials=trials, confidence=0.999, random_seed=seed % 2**31
+        max_error=tolerance,
+        min_num_trials=trials // 6,
+        max_num_trials=trials,
+        confidence=0.999,
+        random_seed=seed % 2**31,
     )
 
 

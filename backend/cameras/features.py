@@ -85,23 +85,25 @@ def match(a: Features, b: Features, ratio: float) -> Guesses:
     """Mutual nearest neighbours that are `ratio` times nearer than the best feature elsewhere in the image."""
     if not len(a.xy) or not len(b.xy):
         return Guesses(a.xy[:0], b.xy[:0], a.shapes[:0])
-    best, ratios, likeness = np.empty(len(a.xy), int), np.empty(len(a.xy)), np.empty(len(a.xy), np.float32)
-    best_for_b = np.zeros(len(b.xy), np.float32)
-    for first in range(0, len(a.xy), 512):
-        part = slice(first, first + 512)
-        table = a.descriptors[part] @ b.descriptors.T
+    best, likeness, best_for_b = (
+        np.empty(len(a.xy), int),
+        np.empty(len(a.xy), np.float32),
+        np.zeros(len(b.xy), np.float32),
+    )
+    for first in range(0, len(a.xy), 256):
+        table = a.descriptors[first : first + 256] @ b.descriptors.T
         np.maximum(best_for_b, table.max(0), out=best_for_b)
-        rows, best[part] = np.arange(len(table)), table.argmax(1)
-        likeness[part], rival, columns = table[rows, best[part]], np.zeros(len(table)), best[part]
-        for _ in range(3):  # one spot is found again at other angles and tilts, and is no rival to itself
-            table[rows, columns] = 0
-            columns = table.argmax(1)
-            elsewhere = np.abs(b.xy[columns] - b.xy[best[part]]).max(1) > 4
-            rival = np.maximum(rival, table[rows, columns] * elsewhere)
-        rival = np.maximum(rival, table[rows, columns])
-        ratios[part] = np.sqrt(np.maximum(1 - likeness[part], 0) / np.maximum(1 - rival, 1e-6))
-    kept = np.flatnonzero((ratios < ratio) & (likeness >= best_for_b[best]))
-    kept = kept[np.argsort(ratios[kept], kind="stable")]
+        best[first : first + 256] = columns = table.argmax(1)
+        likeness[first : first + 256] = table[np.arange(len(table)), columns]
+    mutual = np.flatnonzero(likeness >= best_for_b[best])
+    table, rows, columns, rival = a.descriptors[mutual] @ b.descriptors.T, np.arange(len(mutual)), best[mutual], 0
+    for _ in range(3):  # one spot is found again at other angles and tilts, and is no rival to itself
+        table[rows, columns] = 0
+        columns = table.argmax(1)
+        elsewhere = np.abs(b.xy[columns] - b.xy[best[mutual]]).max(1) > 4
+        rival = np.maximum(rival, table[rows, columns] * elsewhere)
+    ratios = np.sqrt((1 - likeness[mutual]).clip(0) / (1 - np.maximum(rival, table[rows, columns])).clip(1e-6))
+    kept = mutual[np.argsort(ratios, kind="stable")][: (ratios < ratio).sum()]
     return Guesses(a.xy[kept], b.xy[best[kept]], b.shapes[best[kept]] @ np.linalg.inv(a.shapes[kept]))
 
 

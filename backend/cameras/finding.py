@@ -12,7 +12,6 @@ from backend.cameras.graph import Links
 from backend.cameras.lenses import believed_lenses
 from backend.cameras.linking import Linker
 from backend.cameras.model import Model, Pose
-from backend.cameras.outlines import with_outlines
 from backend.cameras.placement import Placement
 from backend.cameras.search import Search
 from backend.cameras.upright import centred, level_rotation
@@ -26,8 +25,8 @@ from protocol.scene import Photo
 
 _DOUBTFUL = 3
 """In degrees."""
-_SMALL = 250_000
-"""Images with fewer pixels are enlarged, or a patch would span too much of them."""
+_PIXELS = 250_000
+"""Of the images that are matched. Finer detail looks too different from another angle, and adds little precision."""
 
 
 def find_cameras(photos: list[Photo], images: list[Decoded], seed: int) -> Generator[float | Notice, None, Placement]:
@@ -42,22 +41,25 @@ def find_cameras(photos: list[Photo], images: list[Decoded], seed: int) -> Gener
     search = Search(linker, lenses, lens_of, known, seed)
     model = yield from search.run()
 
+    matched, doubt = len(model.poses), doubt_of(model, model.triangulate(linker.links, 0.5))
     if missing := set(range(len(photos))) - {*model.poses, *given}:
-        alphas = [np.ascontiguousarray(view.rgba[..., 3]) for view in views]
         points = _points(model, model.triangulate(linker.links, 0.5))[0]
-        model = with_outlines(model, linker.links, alphas, missing, points[::10])
+        model = linker.outlines.extend(model, linker.links, missing, points[::10])
     agreeing = model.triangulate(linker.links, 0.5)
     placed = sorted({*model.poses, *given})
     for index in sorted(set(range(len(photos))) - set(placed)):
         yield Notice(
             f"{photos[index].name} could not be placed, and was left out. {search.advice(index)}", warning=True
         )
-    if (doubt := doubt_of(model, agreeing)) > _DOUBTFUL:
+    if doubt > _DOUBTFUL and len(model.poses) == matched:  # outlines, where they were used, settle it
         advice = "Add a photo between the others, or use the original files, whose tags give the focal length."
         yield Notice(
             f"The cameras are uncertain by about {min(doubt, 90):.0f} degrees, so shapes may be stretched. {advice}",
             warning=True,
         )
+    if linker.outlines.contradict(model):
+        advice = "Check that each mask holds the same things, or add photos between the others."
+        yield Notice(f"The masks disagree with the cameras that were found. {advice}", warning=True)
     if not given:
         model = yield from _stood_up(model, agreeing, linker, images)
     elif len({tuple(given[n].centre) for n in model.fixed}) < 2:
@@ -79,9 +81,8 @@ def _matching_view(name: str, image: Decoded, camera: Camera | None, frame: Scen
     """A photo without a camera gets a stand-in, with the focal length that its tags or experience suggest."""
     (width, height), focal = image.size, image.tags.focal or 1.1 * max(image.size)
     camera = frame.adopt(camera) if camera else Camera(width, height, focal, focal, width / 2, height / 2, np.eye(4))
-    view = ideal_view(View(name, camera, image.rgba), np.inf)
-    zoom = min((_SMALL / (width * height)) ** 0.5, 1.5)
-    return resized(view, (round(width * zoom), round(height * zoom))) if zoom > 1.1 else view
+    zoom = min((_PIXELS / (width * height)) ** 0.5, 1.5)
+    return resized(ideal_view(View(name, camera, image.rgba), np.inf), (round(width * zoom), round(height * zoom)))
 
 
 def _in_world(camera: Camera, frame: SceneFrame) -> Camera:

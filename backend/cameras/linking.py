@@ -8,6 +8,7 @@ import numpy as np
 from backend.cameras.features import Features, Guesses, detect, grey_of, match, with_warps
 from backend.cameras.graph import Links, Pair, best_pairs
 from backend.cameras.model import Model, squares
+from backend.cameras.outlines import Outlines
 from backend.cameras.patches import Link, Patches, find_patches, grow
 from backend.kernels.threads import each
 from backend.views.batches import in_batches
@@ -23,7 +24,7 @@ class Linker:
     """Its generators yield the fraction done."""
 
     def __init__(self, images: list[Bytes]) -> None:
-        self.images, self.greys = images, each(grey_of, images)
+        self.images, self.greys, self.outlines = images, each(grey_of, images), Outlines(images)
         self.links: Links = {}
         self._patches: list[Patches] = []
         self._features: list[Features] = []

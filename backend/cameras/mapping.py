@@ -10,6 +10,7 @@ from backend.cameras.estimators import absolute_pose, relative_poses
 from backend.cameras.graph import Links, matches_of, partners, strength, thinned, ties
 from backend.cameras.lenses import is_unknown
 from backend.cameras.model import Model, Pose
+from backend.cameras.outlines import Outlines
 from protocol.arrays import Doubles
 
 MIN_STRENGTH = 30
@@ -42,7 +43,8 @@ def is_held(agreeing: Links, view: int, placed: int, min_ties: int) -> bool:
 class Mapper:
     """Its generators yield the share of the views that is placed."""
 
-    def __init__(self, links: Links, seed: int) -> None:
+    def __init__(self, links: Links, outlines: Outlines, seed: int) -> None:
+        self._outlines = outlines
         self._links, self._sample, self._seed = links, thinned(links, _SAMPLE), seed
         self._relative: dict[tuple[int, ...], list[Pose]] = {}
 
@@ -65,6 +67,10 @@ class Mapper:
             yield len(model.poses) / len(model.lens_of)
         return model
 
+    def merit(self, model: Model) -> tuple[int, bool, float]:
+        """Careless masks contradict any model, so outlines only choose between models."""
+        return len(model.poses.keys() - model.fixed), not self._outlines.contradict(model), support(model, self._links)
+
     def _with_next(self, model: Model, adjusting: bool) -> Model | None:
         options: list[_Option] = []
         for view in self._waiting(model)[:6]:
@@ -72,14 +78,22 @@ class Mapper:
             if options and options[-1].sure:
                 break
         options = [option for option in options if option.fit >= MIN_STRENGTH * 0.6]
-        for option in sorted(options, key=lambda option: (not option.sure, -option.fit))[:4]:
+        held: list[Model] = []
+        options.sort(key=lambda option: (not option.sure, -option.fit))
+        for option in options[:4]:
+            # A rough fit cannot tell close rivals apart.
+            if held and (
+                options[0].sure or (option.fit < 0.75 * options[0].fit and not self._outlines.contradict(held[-1]))
+            ):
+                break
             larger = settle(option.model, self._sample, (3.0, 1.0)) if adjusting or not option.sure else option.model
-            if self._holds(larger.triangulate(self._links, 0.75), option.view):
-                return larger
-        return None
+            if self._holds(larger, option.view):
+                held.append(larger)
+        return max(held, key=self.merit, default=None)
 
-    def _holds(self, agreeing: Links, view: int) -> bool:
+    def _holds(self, model: Model, view: int) -> bool:
         """Few ties will do for now: matching with the cameras' help then finds more, or the view is dropped."""
+        agreeing = model.triangulate(self._links, 0.75)
         if not is_held(agreeing, view, 3, 4):
             return False
         best, trust = next(iter(partners(agreeing, view).items()))

@@ -5,6 +5,7 @@ Each placed view thus gives two equations, even if it shows none of the same sur
 """
 
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from backend.cameras.bundle import adjust
 from backend.cameras.graph import Links
 from backend.cameras.model import Model, Pose
 from protocol.arrays import Bytes, Doubles
+from protocol.camera import Camera
 
 _MIN_VIEWS = 5
 """Three would do for a pose. The others check it."""
@@ -22,28 +24,37 @@ _WEIGHT = 2.0
 """Of a typical gap between outlines. There are few, but unlike those of matches their errors are independent."""
 
 
-def with_outlines(model: Model, links: Links, alphas: list[Bytes], wanted: set[int], points: Doubles) -> Model:
-    """Adds what it can of the wanted views. All outlines then have a say in the cameras, beside the matches."""
-    hulls = {view: hull for view in (*model.poses, *wanted) if (hull := _hull(alphas[view])) is not None}
-    placed = [view for view in model.poses if view in hulls][:12]
-    if len(placed) < _MIN_VIEWS:
-        return model
-    others, model = [_cone(model, view, hulls[view]) for view in placed], model.copy()
-    for view in sorted(wanted & hulls.keys()):
-        if pose := _search(model, view, _rays(model, view, hulls[view]), others, alphas[view], points):
-            model.poses[view] = pose
-            placed.append(view)
+class Outlines:
+    """Of the views that show a whole object by itself."""
 
-    def gaps(model: Model) -> Doubles:
-        centres, rays = map(np.array, zip(*(_cone(model, view, hulls[view]) for view in placed), strict=True))
-        angles = [_tangent_gaps(centres[:n], rays[:n], centres[n], rays[n]) for n in range(1, len(placed))]
-        return np.concatenate(angles).ravel() * model.optics(placed[0]).focal[0] * weight
+    def __init__(self, images: list[Bytes]) -> None:
+        self._alphas = [np.ascontiguousarray(rgba[..., 3]) for rgba in images]
+        self._hulls = {n: hull for n, alpha in enumerate(self._alphas) if (hull := _hull(alpha)) is not None}
 
-    weight = 1.0
-    for _ in range(2 * (len(placed) > len(others))):  # the better the outlines turn out to be, the more they count
-        weight *= _WEIGHT / max(float(np.sqrt(np.mean(gaps(model) ** 2))), 0.1 * weight)
-        model = adjust(model, model.triangulate(links, 0.6), 0.3, 4, gaps)
-    return model
+    def contradict(self, model: Model) -> bool:
+        """Whether some view is grossly wrong, as when one side of a symmetric part was taken for the other."""
+        return bool(np.abs(self._gaps(model)).max(initial=0) > 0.05 * len(self._alphas[0]))
+
+    def extend(self, model: Model, links: Links, wanted: set[int], points: Doubles) -> Model:
+        """Adds what it can of the wanted views. All outlines then have a say in the cameras, beside the matches."""
+        others = [_cone(model, view, self._hulls[view]) for view in model.poses if view in self._hulls][:12]
+        larger = model.copy()
+        for view in sorted(wanted & self._hulls.keys()) if len(others) >= _MIN_VIEWS else []:
+            if pose := _search(model, view, _rays(model, view, self._hulls[view]), others, self._alphas[view], points):
+                larger.poses[view] = pose
+        for _ in range(3 * (len(larger.poses) > len(model.poses))):  # the better they turn out, the more they count
+            weight = _WEIGHT / max(float(np.sqrt(np.mean(self._gaps(larger) ** 2))), 0.1)
+            larger = adjust(larger, larger.triangulate(links, 0.6), 0.3, 4, partial(self._gaps, weight=weight))
+        return larger
+
+    def _gaps(self, model: Model, weight: float = 1) -> Doubles:
+        """In pixels, for every pair of placed views."""
+        views = [view for view in model.poses if view in self._hulls]
+        if len(views) < 2:
+            return np.zeros(0)
+        centres, rays = map(np.array, zip(*(_cone(model, view, self._hulls[view]) for view in views), strict=True))
+        angles = [_tangent_gaps(centres[:n], rays[:n], centres[n], rays[n]) for n in range(1, len(views))]
+        return np.concatenate(angles).ravel() * model.optics(views[0]).focal[0] * weight
 
 
 def _search(
@@ -74,7 +85,8 @@ def _search(
     gaps = misses(rotations, offsets)
     errors = np.sqrt((gaps**2).mean(1))
     poses = [Pose(rotation, middle - rotation @ offset) for rotation, offset in zip(rotations, offsets, strict=True)]
-    errors[[not _encloses(model, view, pose, alpha, points) for pose in poses]] = np.inf
+    cameras = [replace(model, poses={view: pose}).camera(view) for pose in poses]
+    errors[[_share_inside(camera, alpha, points) < 0.95 for camera in cameras]] = np.inf
     best = errors.argmin()
     elsewhere = np.linalg.norm(rotations - rotations[best], axis=(1, 2)) > 0.15
     clear = errors[best] < len(alpha) / 400 and (errors[elsewhere] > 2 * errors[best] + 0.3).all()
@@ -119,9 +131,9 @@ def _starts(
 def _tangent_gaps(centres: Doubles, rays: Doubles, other_centre: Doubles, other_rays: Doubles) -> Doubles:
     """(N, 2): how far the outermost rays of two cones are from sharing a plane, as angles seen from the first."""
     axes = centres - other_centre
-    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True) + 1e-30
     sideways = np.cross(axes, other_rays.mean(0))
-    spread = np.linalg.norm(sideways, axis=1, keepdims=True)
+    spread = np.linalg.norm(sideways, axis=1, keepdims=True) + 1e-30
     plane = np.stack([sideways, np.cross(sideways, axes)], 2) / spread[..., None]
     ours, theirs = (np.arctan2(*np.moveaxis(cone @ plane, 2, 0)) for cone in (rays, other_rays))
     gaps = np.stack([ours.min(1) - theirs.min(1), ours.max(1) - theirs.max(1)], 1)
@@ -129,8 +141,8 @@ def _tangent_gaps(centres: Doubles, rays: Doubles, other_centre: Doubles, other_
     return gaps * spread * (np.ptp(theirs, axis=1, keepdims=True) < 3)
 
 
-def _encloses(model: Model, view: int, pose: Pose, alpha: Bytes, points: Doubles) -> bool:
-    camera, size = replace(model, poses={view: pose}).camera(view), np.array(alpha.shape[::-1])
+def _share_inside(camera: Camera, alpha: Bytes, points: Doubles) -> float:
+    """Of the points, how many are within a few pixels of the cut-out."""
     pixels = np.column_stack(camera.project(points)[:2])
-    columns, rows = pixels.clip(0, size - 1).astype(int).T
-    return bool((cv2.dilate(alpha, np.ones((7, 7), np.uint8))[rows, columns] > 0).mean() > 0.95)
+    columns, rows = pixels.clip(0, np.array(alpha.shape[::-1]) - 1).astype(int).T
+    return float((cv2.dilate(alpha, np.ones((9, 9), np.uint8))[rows, columns] > 0).mean())

@@ -38,7 +38,7 @@ class Search:
         yield from between(linker.link_plainly(), 0, 0.35)
         self._empty.depths = linker.no_depths()
         model = yield from between(self._map(self._empty, None, 2 if self._known else 1), 0.35, 0.42)
-        if may_be_zoomed(self._empty) and self._explained(model) < 0.6:
+        if may_be_zoomed(self._empty) and self._explained(model) < 0.6 and not (model and len(model.poses) > 6):
             zoomed = yield from between(self._map(apart := self._empty.loosened(zooming=True), None, 1), 0.42, 0.45)
             if self._explained(zoomed) > self._explained(model) + 0.15:
                 model, self._empty = zoomed, apart
@@ -46,6 +46,12 @@ class Search:
         if weak := self._unknown & weak_views(model or self._empty, linker.links):
             yield from between(linker.link_tilted(weak), 0.45, 0.65)
             model = yield from between(self._map(self._empty, model, 3), 0.65, 0.7)
+        if model and (missing := self._missing(model)) and may_be_zoomed(model):
+            lens_of = [view if view in missing else lens for view, lens in enumerate(model.lens_of)]
+            zoomed = yield from between(
+                Mapper(linker.links, linker.outlines, self._seed).extend(replace(model, lens_of=lens_of)), 0.7, 0.7
+            )
+            model = zoomed if len(zoomed.poses) > len(model.poses) else model
         if (missing := self._missing(model)) and (model or not self._turned):
             from backend.priors.matcher import learned_matcher
 
@@ -75,19 +81,20 @@ class Search:
     def _map(self, empty: Model, earlier: Model | None, tries: int) -> Generator[float, None, Model | None]:
         """The best model of the present links. It starts afresh, in a few ways if the first leaves views out."""
         links, models = self._linker.links, [earlier] if earlier else []
-        mapper, placed = Mapper(links, self._seed), set[int]()
+        mapper, placed = Mapper(links, self._linker.outlines, self._seed), set[int]()
         for number, start in enumerate(islice(self._starts(mapper, empty, placed), tries)):
             grown = yield from between(mapper.extend(start), number / tries, (number + 1) / tries)
-            if grown.poses.keys() == placed:
+            doubtful = self._linker.outlines.contradict(grown)
+            if grown.poses.keys() == placed and not any(map(self._linker.outlines.contradict, models)):
                 break
-            placed |= grown.poses.keys()
+            placed |= set() if doubtful else grown.poses.keys()
             if self._missing(grown) < self._unknown and (not self._known or self._known.keys() & grown.poses.keys()):
-                models.append(self._in_known_frame(settle(grown, thinned(links, 250), (1.0,))))
-                if not self._missing(grown):
+                models.append(self._in_known_frame(self._closed(grown)))
+                if not self._missing(grown) and not doubtful:
                     break
         for model in models:
             model.triangulate(links, 1.0)
-        return max(models, key=lambda model: (-len(self._missing(model)), support(model, links)), default=None)
+        return max(models, key=mapper.merit, default=None)
 
     def _starts(self, mapper: Mapper, empty: Model, placed: set[int]) -> Iterator[Model]:
         """From the given cameras, and then from the strongest pairs that are not both in `placed`."""
@@ -115,6 +122,19 @@ class Search:
         rows = np.column_stack([link.source, np.ones(len(link))])
         misses = np.linalg.norm(rows @ np.linalg.lstsq(rows, link.target)[0] - link.target, axis=1)
         return float(link.trust.sum() * min(np.median(misses), 8))
+
+    def _closed(self, model: Model) -> Model:
+        """Errors add up around a ring of views, until the matches that would close it look wrong. Gives them a try."""
+        links = self._linker.links
+        best = settle(model, sample := thinned(links, 250), (1.0,))
+        for scales in ((6.0, 2.0, 1.0), (25.0, 8.0, 3.0, 1.0)):
+            agreeing, placed = best.triangulate(links, 1.0), best.among_placed(links)
+            left_out = [pair for pair, link in placed.items() if link.trust.sum() > 10 and pair not in agreeing]
+            if len(best.poses) < 5 or not left_out:
+                break
+            (other := settle(best.copy(), sample, scales)).triangulate(links, 1.0)
+            best = max(best, other, key=lambda model: support(model, links))
+        return best
 
     def _in_known_frame(self, model: Model) -> Model:
         if not self._known or model.fixed:

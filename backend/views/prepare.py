@@ -31,7 +31,8 @@ T = TypeVar("T")
 _VIEWS = {Quality.DRAFT: 20, Quality.STANDARD: 24, Quality.HIGH: 48}
 _FULL_PICTURES = 8
 """More pictures than this share the pixels of so many."""
-_MATCHING_PIXELS = 800_000
+_MIN_PIXELS = 300_000
+"""That are decoded, so that cameras are found equally well at every quality."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def prepare(photos: list[Photo], settings: Settings) -> Generator[Progress | Not
     effort = EFFORTS[settings.quality]
     photos = yield from _chosen(photos, settings)
     posed = all(photo.camera for photo in photos)
-    pixels: float = max(settings.quality.pixels, 0 if posed else _MATCHING_PIXELS)
+    pixels: float = max(settings.quality.pixels, 0 if posed else _MIN_PIXELS)
     decoding = in_batches(lambda photo: decode(photo, pixels), photos, size=DECODERS)
     images = yield from _told(decoding, Stage.PREPARE, 0.4, 1 if not posed else 0.7)
     photos, images = yield from _distinct(photos, images)

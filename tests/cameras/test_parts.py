@@ -13,7 +13,7 @@ from backend.cameras.alignment import onto
 from backend.cameras.features import detect, grey_of, match
 from backend.cameras.graph import best_pairs
 from backend.cameras.model import Model, Optics, Pose
-from backend.cameras.outlines import with_outlines
+from backend.cameras.outlines import Outlines
 from backend.cameras.patches import Link, find_patches, grow
 from backend.demo.scene import trace
 from protocol.camera import Lens
@@ -115,9 +115,10 @@ def test_an_outline_gives_the_right_pose_or_none(span):
     images, points = zip(*map(trace, true), strict=True)
     poses = {n: Pose(camera.rotation, camera.centre) for n, camera in enumerate(true[:5])}
     model = Model([Optics(true[0], *np.zeros((3, 5)))], [0] * 6, poses, [], [0])
-    alphas = [image[..., 3].copy() for image in images]
-    found = with_outlines(model, {}, alphas, {5}, points[2][alphas[2] > 0][::50])
+    found = Outlines(images).extend(model, {}, {5}, points[2][images[2][..., 3] > 0][::50])
     assert worst_angle([found.camera(n) for n in found.poses], true[: len(found.poses)]) < 2
+    assert not Outlines(images).contradict(found)
+    assert Outlines(images).contradict(replace(model, poses=poses | {0: poses[4]}))
 
 
 def test_two_clusters_stay_connected_when_pairs_are_thinned():
