@@ -5,8 +5,6 @@ from typing import Any
 import bpy
 from mathutils import Quaternion
 
-_LENT = "fewview_flat_light"
-
 
 def areas(*kinds: str) -> list[Any]:
     windows = bpy.context.window_manager.windows
@@ -36,18 +34,9 @@ def show_colours(textured: bool) -> None:
     for area in areas():
         shading = area.spaces.active.shading
         if shading.type == "SOLID" and shading.color_type in ("MATERIAL", "VERTEX", "TEXTURE"):
+            if shading.color_type == "MATERIAL" and shading.light == "STUDIO" and shading.studio_light == "Default":
+                shading.studio_light = "paint.sl"  # the colours already hold the views' shadows, and this adds few
             shading.color_type = "TEXTURE" if textured else "VERTEX"
-
-
-def lend_flat_light(wanted: bool) -> None:
-    """Studio light makes points and splats dark and speckled. It comes back when they are hidden."""
-    for area in areas():
-        screen, shading = area.id_data, area.spaces.active.shading
-        key = f"{_LENT} {screen.areas[:].index(area)}"
-        if wanted and shading.light == "STUDIO":
-            shading.light, screen[key] = "FLAT", True
-        elif not wanted and screen.pop(key, False) and shading.light == "FLAT":
-            shading.light = "STUDIO"
 
 
 def look_at(target: Any, world_from_camera: Any) -> None:

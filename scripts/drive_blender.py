@@ -180,6 +180,8 @@ def _add_photos(ui: Window, folder: Path) -> Steps:
     bpy.ops.fewview.clear_views()
     with ui.inside("UI"):
         bpy.ops.wm.drop_import_file("INVOKE_DEFAULT", directory=str(folder), files=[{"name": name} for name in names])
+    yield from ui.shoot("dropped")
+    yield from ui.press("TWO", ui.area.x + 400, ui.area.y + 400)  # Blender asks, since it can use images too
     assert len(bpy.context.scene.fewview.views) == len(names) > 1
 
 

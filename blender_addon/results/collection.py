@@ -117,8 +117,6 @@ def set_shown(result: Any, shown: bool, *roles: Role) -> None:
         viewports.show_colours(textured=TEXTURED in mesh.data)
     elif shown and Role.POINTS in roles:
         viewports.show_colours(textured=False)
-    native = [each for each in members(result, *SPLAT_ROLES) if each.type == "POINTCLOUD"]
-    viewports.lend_flat_light(any(each.visible_get() for each in (*native, *members(result, Role.POINTS))))
 
 
 def show(target: Any, shown: bool) -> None:

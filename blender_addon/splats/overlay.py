@@ -16,6 +16,8 @@ from ..results.collection import ROLE, SPLAT_ROLES
 from ..steps import WAIT, Steps, by_id, in_thread, offload, take_turn
 from . import attributes, shader
 
+_READ_AT_ONCE = 200_000
+"""So few splats are read in one step, or where drawing is slow, each preview would be gone before it was read."""
 _SAME_DIRECTION = np.cos(np.radians(2))
 
 
@@ -142,7 +144,8 @@ def _load(entry: _Entry, forward: np.ndarray) -> Steps[None]:
         if name not in data.attributes or not data.vertices:  # even asking makes Blender copy the attribute
             break
         columns.append(blocks.read(data, name))
-        yield None
+        if len(columns[0]) > _READ_AT_ONCE:
+            yield None
     if not (stored := attributes.Stored.of(columns)) or len({len(column) for column in columns}) > 1:
         entry.loaded = None
         return

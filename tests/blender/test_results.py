@@ -77,7 +77,7 @@ def test_with_factory_settings_photos_show_in_colour(addon, demo):
     bpy.ops.fewview.reconstruct()
     found, space = results(), viewport().spaces.active
     assert [role for role in SHAPES if found[role].visible_get()] == ["mesh"]
-    assert space.shading.color_type == "TEXTURE"
+    assert (space.shading.color_type, space.shading.studio_light) == ("TEXTURE", "paint.sl")
     middle = Vector(np.median(world_positions(found["mesh"]), axis=0))
     assert (space.region_3d.view_location - middle).length < 0.2 * space.region_3d.view_distance
     assert max(map(abs, middle)) > 1  # out of the default cube

@@ -27,10 +27,10 @@ def packages(addon, tmp_path, monkeypatch):
     """The folder that stands for the extension's own. Its parent stands for the package index."""
     (own := tmp_path / "in the zip").mkdir()
     trial = "import os, sys, torch; os.mkdir(sys.argv[-1])"
-    extra = "Provides-Extra: cuda", 'Requires-Dist: gsplat; extra == "cuda"'
+    extra = "Provides-Extra: cuda", 'Requires-Dist: for_gpus; extra == "cuda"'
     write_wheel(own, "fewview", {"backend/__main__.py": trial}, "Requires-Dist: torch", *extra)
     (own / "constraints.txt").write_text("torch==1.0\n")
-    for name in ("torch", "gsplat"):
+    for name in ("torch", "for_gpus"):
         write_wheel(tmp_path, name, {f"{name}.py": ""})
     for name, value in {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path), "PIP_CONSTRAINT": ""}.items():
         monkeypatch.setenv(name, value)
@@ -52,7 +52,7 @@ def test_set_up_makes_an_environment_of_its_own(addon, packages, monkeypatch):
     pump(addon, until=lambda: fractions.append(addon.tasks.status.fraction))
     assert addon.tasks.status.messages == [("CHECKMARK", "The backend is ready.")]
     assert len(set(fractions)) > 4
-    code = "import gsplat; print(gsplat.__file__)"
+    code = "import for_gpus; print(for_gpus.__file__)"
     found = subprocess.run([*addon.service.local.python(), "-c", code], capture_output=True, text=True, check=True)
     assert found.stdout.startswith(str(addon.preferences.user_folder()))
 
