@@ -56,7 +56,7 @@ def signature_of(arguments: tuple) -> tuple:
 
 def flattened(arguments: tuple) -> tuple[list[str], list[Any]]:
     """The numbers that numba passes for these arguments, each with its `struct` format."""
-    slots, values, waiting = [], [], [arguments]
+    slots, values, waiting = list[str](), list[Any](), [arguments]
     while waiting:
         value: Any = waiting.pop()
         if isinstance(value, tuple):
