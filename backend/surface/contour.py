@@ -3,6 +3,7 @@
 import numpy as np
 from skimage.measure import marching_cubes
 
+from backend.kernels.threads import each
 from backend.surface.topology import Surface
 from backend.surface.volume import SIDE, Volume, block_keys
 from protocol.arrays import Floats, Ints
@@ -18,24 +19,25 @@ def contour(volume: Volume) -> Surface:
     distances = np.divide(volume.sums[:, 0], volume.sums[:, 1], out=np.full(known.shape, np.nan, "f"), where=known)
     distances = np.copysign(np.maximum(np.abs(distances), 2e-3), distances)  # keeps vertices off the corners
     keys = block_keys(volume.blocks)
-    cells, faces, count = [np.empty((0, 3))], [np.empty((0, 3), np.int32)], 0
-    for first in range(0, len(keys), _BATCH):
+
+    def piece(first: int) -> tuple[np.ndarray, Ints]:
         blocks = volume.blocks[first : first + _BATCH]
         stack = _with_overlap(blocks, keys, distances)
         if not (crossed := _crossed_cubes(stack)).any():
-            continue
+            return np.empty((0, 3)), np.empty((0, 3), np.int32)
         flat = (-1, SIDE + 1, SIDE + 1)
-        vertices, triangles, *_ = marching_cubes(np.nan_to_num(stack).reshape(flat), 0, mask=crossed.reshape(flat))
+        stack[np.isnan(stack)] = 1
+        vertices, triangles, *_ = marching_cubes(stack.reshape(flat), 0, mask=crossed.reshape(flat))
         block, vertices[:, 0] = np.divmod(vertices[:, 0], SIDE + 1)
-        cells.append(blocks[block.astype(int)] * SIDE + vertices.astype(np.float64))
-        faces.append(triangles + count)
-        count += len(vertices)
+        return blocks.take(block.astype(int), 0) * SIDE + vertices.astype(np.float64), triangles
 
+    cells, faces = zip(*each(piece, range(0, len(keys), _BATCH)), strict=True)
+    positions, firsts = np.concatenate(cells), np.cumsum([0, *map(len, cells)])
     # Neighbouring blocks both have the vertices on their border. Floor plus ceiling names the edge that one is on.
-    positions = np.concatenate(cells)
     edges = block_keys(np.floor(positions) + np.ceil(positions))
     _, kept, welded = np.unique(edges, return_index=True, return_inverse=True)
-    return Surface(positions[kept].astype(np.float32), welded[np.concatenate(faces)].astype(np.int32))
+    corners = np.concatenate([triangles + first for triangles, first in zip(faces, firsts, strict=False)])
+    return Surface(positions.take(kept, 0).astype(np.float32), welded.astype(np.int32).take(corners))
 
 
 def _with_overlap(blocks: Ints, keys: np.ndarray, distances: Floats) -> Floats:

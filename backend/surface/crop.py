@@ -60,4 +60,4 @@ def _below(surface: Surface, heights: Doubles) -> Surface:
         np.stack([on_left, right, on_right], 1)[~tip_stays],
     ]
     whole = Surface(np.concatenate([positions, added], dtype=np.float32), np.concatenate(parts, dtype=np.int32))
-    return whole.with_faces(np.ones(len(whole.faces), bool))
+    return whole.with_faces()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from backend.surface.topology import Surface, borders, components, lengths, manifold, sum_at, twins, unit
+from backend.surface.topology import Surface, borders, components, lengths, sum_at, twins, uncrowded, unit, unpinched
 from protocol.arrays import Bools, Floats, Ints
 
 _MIN_PIECE = 200
@@ -15,9 +15,10 @@ _MAX_HOLE = 110
 
 def mend(surface: Surface, seen_through: Callable[[Floats], Bools]) -> Surface:
     """`seen_through` tells at which points (N, 3) some view saw empty space. Openings there are real, and stay."""
-    for _ in range(2):  # a face that hangs by one edge
-        surface = surface.with_faces((twins(surface) < 0).reshape(-1, 3).sum(1) < 2)
-    surface = without_crumbs(manifold(surface), _MIN_PIECE)
+    surface = uncrowded(surface)
+    open_edges = (twins(surface) < 0).view(np.uint8)
+    surface = surface.with_faces(open_edges[::3] + open_edges[1::3] + open_edges[2::3] < 2)  # none may hang by one edge
+    surface = without_crumbs(unpinched(surface), _MIN_PIECE)
     starts, following = _loops(surface)
     surface.positions[starts] = _smoothed(surface.positions[starts], following, 3)
     return fill_holes(surface, seen_through)
@@ -75,4 +76,4 @@ def fill_holes(surface: Surface, seen_through: Callable[[Floats], Bools] | None)
         (inner[following], inner, centre),
     ]
     faces = np.concatenate([surface.faces, *(np.stack(corners, 1)[filled[loop]] for corners in patches)])
-    return Surface(np.concatenate([surface.positions, ring, middles]), faces).with_faces(np.ones(len(faces), bool))
+    return Surface(np.concatenate([surface.positions, ring, middles]), faces).with_faces()

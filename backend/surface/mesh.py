@@ -9,7 +9,7 @@ from backend.surface.contour import contour
 from backend.surface.crop import Box
 from backend.surface.mend import fill_holes, mend, without_crumbs
 from backend.surface.simplify import simplify
-from backend.surface.topology import Surface, lengths, manifold, unit, unpinched
+from backend.surface.topology import Surface, lengths, uncrowded, unit, unpinched
 from backend.surface.volume import fuse, no_surface
 from protocol.arrays import Bools, Floats
 
@@ -29,7 +29,8 @@ def build_surface(maps: list[DepthMap], voxel_pixels: float, faces: int, box: Bo
     def on_grid(shape: Surface) -> Surface:
         return Surface(space.to_grid(shape.positions), shape.faces)
 
-    surface = surface.with_faces(_facing_a_view(in_scene(surface), maps)[surface.faces].sum(1) > 0)
+    facing = _facing_a_view(in_scene(surface), maps)
+    surface = surface.with_faces(np.logical_or.reduce(facing.take(surface.faces.T)))
     surface = mend(surface, lambda cells: _seen_through(space.to_scene(cells), maps))
     if box:
         surface = on_grid(unpinched(box.cut(in_scene(surface))))
@@ -37,7 +38,7 @@ def build_surface(maps: list[DepthMap], voxel_pixels: float, faces: int, box: Bo
         raise no_surface(box)
     if closed:
         surface = on_grid(close(in_scene(surface), box, space.voxel))
-        surface = fill_holes(without_crumbs(manifold(surface), len(surface.faces) / 100), None)
+        surface = fill_holes(without_crumbs(unpinched(uncrowded(surface)), len(surface.faces) / 100), None)
     return in_scene(_within(surface, faces))
 
 

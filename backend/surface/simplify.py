@@ -45,11 +45,11 @@ def simplify(surface: Surface, budget: int) -> Surface:
         wanted = min(share, max(excess / len(faces), 0.02 * share / _CHEAPEST_SHARE))
         limits = np.quantile(sample[np.isfinite(sample)], [wanted / 3, wanted]) if excess > 0 else np.zeros(1)
         removed = _collapse_cheap(state, costs, limits, excess)
-        faces = faces[faces[:, 0] >= 0]
+        faces = faces.compress(faces[:, 0] >= 0, 0)
         if removed < 0.1 * wanted * len(faces):  # the cheap edges are those that cannot be collapsed
             share = min(2 * share, 1.0)
         if not removed and (excess <= 0 or wanted >= min(1.0, max(excess / len(faces), 0.02 / _CHEAPEST_SHARE))):
-            return _without_slivers(Surface(positions, faces).with_faces(np.ones(len(faces), bool)))
+            return _without_slivers(Surface(positions, faces).with_faces())
 
 
 def _without_slivers(surface: Surface) -> Surface:

@@ -7,6 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from backend.kernels.jit import inlined, kernel
+from backend.kernels.threads import spread
 from protocol.arrays import Bools, Floats, Ints
 
 
@@ -14,11 +15,12 @@ class Surface(NamedTuple):
     positions: Floats  # (N, 3)
     faces: Ints  # (F, 3), counter-clockwise seen from outside
 
-    def with_faces(self, kept: Bools) -> "Surface":
-        """Without the vertices that no kept face has."""
-        faces, used = self.faces[kept], np.zeros(len(self.positions), bool)
-        used[faces] = True
-        return Surface(self.positions[used], (np.cumsum(used, dtype=np.int32) - 1)[faces])
+    def with_faces(self, kept: Bools | None = None) -> "Surface":
+        """Those faces, or all, without the vertices that none of them has."""
+        origins, faces = _renumbered(
+            self.faces, np.ones(len(self.faces), bool) if kept is None else kept, len(self.positions)
+        )
+        return Surface(self.positions.take(origins, 0), faces)
 
     def areas(self) -> Floats:
         """(F, 3): each face's normal times its area."""
@@ -97,22 +99,38 @@ def corner_lists(corners: Ints, count: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _twins(corners: Ints, firsts: Ints, nexts: Ints) -> Ints:
-    found = np.full(len(corners), -1, np.int32)
-    for edge in range(len(corners)):
-        other = firsts[corners[after(edge)]] if found[edge] < 0 else -1
-        while other >= 0:
-            if found[other] < 0 and corners[after(other)] == corners[edge]:
+def _renumbered(faces: Ints, kept: Bools, count: int) -> tuple[Ints, Ints]:
+    """Vertices are numbered as the faces come to them, which keeps neighbours close in memory."""
+    numbers, origins, result = np.full(count, -1, np.int32), np.empty(count, np.int32), np.empty_like(faces)
+    vertices = rows = 0
+    for face in range(len(faces)):
+        if kept[face]:
+            for corner in range(3):
+                vertex = faces[face, corner]
+                if numbers[vertex] < 0:
+                    numbers[vertex], origins[vertices] = vertices, vertex
+                    vertices += 1
+                result[rows, corner] = numbers[vertex]
+            rows += 1
+    return origins[:vertices], result[:rows]
+
+
+@kernel
+def _find_twins(first: int, last: int, corners: Ints, firsts: Ints, nexts: Ints, found: Ints) -> None:
+    for edge in range(first, last):
+        if corners[edge] < corners[after(edge)]:
+            other = firsts[corners[after(edge)]]
+            while other >= 0 and corners[after(other)] != corners[edge]:
+                other = nexts[other]
+            if other >= 0:
                 found[edge], found[other] = other, edge
-                break
-            other = nexts[other]
-    return found
 
 
 def twins(surface: Surface) -> Ints:
-    """(3 F,): the edge that runs the other way along each edge, or -1 on a border."""
-    corners = surface.faces.ravel()
-    return _twins(corners, *corner_lists(corners, len(surface.positions)))
+    """(3 F,): the edge that runs the other way along each edge of a manifold, or -1 on a border."""
+    corners, found = surface.faces.ravel(), np.full(surface.faces.size, -1, np.int32)
+    spread(_find_twins, len(corners), corners, *corner_lists(corners, len(surface.positions)), found)
+    return found
 
 
 def borders(surface: Surface) -> tuple[Ints, Ints]:
@@ -121,10 +139,10 @@ def borders(surface: Surface) -> tuple[Ints, Ints]:
     return surface.faces[face, corner], surface.faces[face, (corner + 1) % 3]
 
 
-def manifold(surface: Surface) -> Surface:
+def uncrowded(surface: Surface) -> Surface:
     """Without the faces along edges that have more than two, as marching cubes now and then makes."""
     corners = surface.faces.ravel()
-    return unpinched(surface.with_faces(_uncrowded(corners, corner_lists(corners, len(surface.positions))[1])))
+    return surface.with_faces(_uncrowded(corners, corner_lists(corners, len(surface.positions))[1]))
 
 
 @kernel
@@ -144,7 +162,7 @@ def unpinched(surface: Surface) -> Surface:
     fans, count = _fans(twins(surface))
     origins = np.empty(count, np.int32)
     origins[fans] = surface.faces.ravel()
-    return Surface(surface.positions[origins], fans.reshape(-1, 3))
+    return Surface(surface.positions.take(origins, 0), fans.reshape(-1, 3))
 
 
 @kernel

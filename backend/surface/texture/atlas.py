@@ -14,7 +14,7 @@ from protocol.camera import Camera
 
 _OVERSAMPLING = 1.2
 """Resampling blurs, and a chart shows a tilted face foreshortened."""
-_ROUNDS = 4
+_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,18 +30,19 @@ def lay_out(surface: Surface, faces: Faces, groups: Ints, reach: float) -> tuple
     A chart keeps to one of the `groups` (F,), and to `reach` texels around its first face. Group -1 is not joined.
     """
     areas = lengths(surface.areas())
-    charts, seeds = _grow(faces, groups, np.argsort(-areas * faces.densities**2).astype(np.int32), reach)
-    axes = np.where((faces.trends * faces.normals).sum(1, keepdims=True) > 0.5, faces.trends, faces.normals)[seeds]
+    charts, seeds, axes = _grow(faces, groups, np.argsort(-areas * faces.densities**2).astype(np.int32), reach)
     weights = np.stack([areas, areas * faces.densities], 1)
     area, weighted = sum_at(charts[:, None], weights, len(seeds)).T + 1e-30
 
     right = unit(np.cross(axes, np.eye(3, dtype=np.float32)[np.abs(axes).argmin(1)]))
     plane = np.stack([right, np.cross(axes, right)], 2) * (weighted / area)[:, None, None]
-    corners = (surface.positions[surface.faces] - faces.centres[seeds][charts, None]) @ plane[charts]
+    corners = (surface.positions.take(surface.faces, 0) - faces.centres[seeds].take(charts, 0)[:, None]) @ plane.take(
+        charts, 0
+    )
 
     # Each chart is turned to lie flat, which packs best.
     flat = np.ascontiguousarray(corners).view(np.complex64)[..., 0]
-    moments = (np.stack([flat.mean(1), (flat * flat).mean(1)], 1) * areas[:, None]).view(np.float32)
+    moments = (np.stack([sum(flat.T), sum((flat * flat).T)], 1) * (areas[:, None] / 3)).view(np.float32)
     mean, square = sum_at(charts[:, None], moments, len(seeds)).view(np.complex64).T / area
     flat *= np.exp(-0.5j * np.angle(square - mean * mean)).astype(np.complex64)[charts, None]
     corners = flat.view(np.float32).reshape(-1, 3, 2)
@@ -52,7 +53,9 @@ def lay_out(surface: Surface, faces: Faces, groups: Ints, reach: float) -> tuple
 
 
 @kernel
-def _grow(faces: Faces, groups: Ints, order: Ints, reach: float) -> tuple[Ints, Ints]:
+def _grow(faces: Faces, groups: Ints, order: Ints, reach: float) -> tuple[Ints, Ints, Floats]:
+    """Each face's chart, and each chart's first face and axis."""
+    axes = np.empty_like(faces.normals)
     charts, seeds, queue, count = np.full_like(order, -1), np.empty_like(order), np.empty_like(order), 0
     for seed in order:
         if charts[seed] >= 0:
@@ -60,6 +63,7 @@ def _grow(faces: Faces, groups: Ints, order: Ints, reach: float) -> tuple[Ints, 
         axis, density = point(faces.trends, seed), faces.densities[seed]
         if dot(axis, point(faces.normals, seed)) <= 0.5:
             axis = point(faces.normals, seed)
+        axes[count, 0], axes[count, 1], axes[count, 2] = axis
         x, y, z = point(faces.centres, seed)
         charts[seed], seeds[count], queue[0], done, queued = count, seed, seed, 0, 1
         while done < queued and groups[seed] >= 0:
@@ -79,4 +83,4 @@ def _grow(faces: Faces, groups: Ints, order: Ints, reach: float) -> tuple[Ints, 
                     queued += 1
             done += 1
         count += 1
-    return charts, seeds[:count]
+    return charts, seeds[:count], axes[:count]
