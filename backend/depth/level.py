@@ -25,6 +25,8 @@ from protocol.arrays import Bools, Floats
 _MAX_MISMATCH = 0.45
 _MIN_VARIANCE = 0.5
 """A plainer window matches at any depth."""
+_LEAST_CONFIDENCE = 0.4
+"""Of a pixel that is confirmed although it does not match."""
 _MIN_COMPANY = 0.33
 """The share of the pixels around a trusted one that must have passed too."""
 
@@ -141,12 +143,14 @@ class Level:
     def complete(self) -> list[DepthMap]:
         """Fills all that is not trusted. Small gaps and enclosed flats are confirmed where the views then agree."""
         plausible = each(self._fill, range(len(self.sheets)), self._random.spawn(len(self.sheets)))
-        return [
-            DepthMap(sheet.view, sheet.surface[:3].copy(), trusted | (gaps & agreed), plan.neighbours)
-            for sheet, plan, trusted, gaps, agreed in zip(
-                self.sheets, self.plans, self.trusted, plausible, self._agreed(), strict=True
-            )
-        ]
+
+        def finish(sheet: Sheet, plan: Plan, trusted: Bools, gaps: Bools, agreed: Bools) -> DepthMap:
+            likeness = cv2.blur((1 - sheet.surface[MISMATCH] / _MAX_MISMATCH) * trusted, (3, 3))
+            confirmed = trusted | (gaps & agreed)
+            confidence = (_LEAST_CONFIDENCE + (1 - _LEAST_CONFIDENCE) * likeness**2) * confirmed
+            return DepthMap(sheet.view, sheet.surface[:3].copy(), confirmed, plan.neighbours, confidence)
+
+        return each(finish, self.sheets, self.plans, self.trusted, plausible, self._agreed())
 
     def polish(self) -> None:
         def one(index: int, sheet: Sheet) -> None:

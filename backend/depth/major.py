@@ -23,6 +23,7 @@ _BINS = 24
 _LIKELY = 0.4
 _UNMATCHED_SHARE = 0.2
 """How far unconfirmed pixels count against their colour. That of the sky is confirmed only along outlines."""
+_CONFIDENCE = 0.35
 _REACH = 0.5
 """From a plane's confirmed pixels, as a share of their extent."""
 
@@ -124,7 +125,7 @@ def _continued(own: DepthMap, equations: list[Doubles], maps: list[DepthMap]) ->
         for layer, value in zip(planes, (inverse[wanted], *plane[:2]), strict=True):
             layer[part][wanted] = value
         best[part][wanted] = likelihood[wanted]
-    return replace(own, planes=planes, continued=best > _LIKELY)
+    return replace(own, planes=planes, confidence=np.where(best > _LIKELY, np.float32(_CONFIDENCE), own.certainty))
 
 
 def _harmless(points: Floats, own: DepthMap, maps: list[DepthMap]) -> Bools:

@@ -29,12 +29,18 @@ class DepthMap:
     """(H, W): where another view sees the same surface."""
     neighbours: tuple[int, ...] = ()
     """The places, in the list of maps, of the views that this one was matched with."""
-    continued: Bools | None = None
-    """(H, W): unconfirmed pixels that carry on one of the scene's major planes."""
+    confidence: Floats | None = None
+    """(H, W), from 0 to 1: how well a confirmed pixel matched, or a little if a guess carries on a major plane.
+    None means that confirmed pixels are certain."""
 
     @cached_property
     def solid(self) -> Bools:
         return self.view.rgba[..., 3] >= 128
+
+    @cached_property
+    def certainty(self) -> Floats:
+        """`confidence`, also for a map that was given none."""
+        return self.confirmed.astype(np.float32) if self.confidence is None else self.confidence
 
     @cached_property
     def clearance(self) -> float:

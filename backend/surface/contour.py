@@ -8,7 +8,7 @@ from backend.surface.topology import Surface
 from backend.surface.volume import SIDE, Volume, block_keys
 from protocol.arrays import Floats, Ints
 
-_MIN_WEIGHT = 0.04
+_MIN_WEIGHT = 0.025
 _BATCH = 256
 """Blocks stacked for one call. Few enough that float32 still tells a vertex on an edge from one on a corner."""
 

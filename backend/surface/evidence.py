@@ -16,7 +16,8 @@ from protocol.errors import FewviewError
 from protocol.evidence import FORMAT, Evidence, Picture
 from protocol.settings import Quality
 
-_CONFIRMED, _SOLID, _CONTINUED = 1, 2, 4
+_CONFIRMED, _SOLID = 1, 2
+"""Bits of a byte. The four above them hold the confidence."""
 
 
 def pack(maps: list[DepthMap], pictures: list[Picture], frame: SceneFrame) -> Evidence:
@@ -31,7 +32,7 @@ def _packed(depth_map: DepthMap, frame: SceneFrame) -> bytes:
     tilts = [np.arctan(slope / inverse * camera.focal) * (254 / np.pi) + 128.5 for slope in slopes]
     layers = {"levels": ((logs - low) / step + 0.5).astype(np.uint16)}
     flags = _CONFIRMED * depth_map.confirmed + _SOLID * depth_map.solid
-    flags += 0 if depth_map.continued is None else _CONTINUED * depth_map.continued
+    flags += (depth_map.certainty * 15 + 0.5).astype(int) << 2
     layers["rest"] = np.dstack([*tilts, flags]).astype(np.uint8)
     files = {name: cv2.imencode(".png", layer)[1] for name, layer in layers.items()}
     np.savez(file := io.BytesIO(), scale=[low - np.log(frame.unit), step], levels=files["levels"], rest=files["rest"])
@@ -60,9 +61,14 @@ def _unpacked(picture: Picture, data: bytes, frame: SceneFrame) -> DepthMap:
     inverse = np.exp(levels * step + low) * frame.unit
     slopes = [np.tan((rest[..., axis] - 128.0) * (np.pi / 254)) * inverse / camera.focal for axis in range(2)]
     rgb = cv2.resize(decode_picture(picture), levels.shape[::-1], interpolation=cv2.INTER_AREA)
-    confirmed, solid, continued = (rest[..., 2] & flag > 0 for flag in (_CONFIRMED, _SOLID, _CONTINUED))
+    confirmed, solid = (rest[..., 2] & flag > 0 for flag in (_CONFIRMED, _SOLID))
     view = View(picture.name, camera, np.dstack([rgb, solid * np.uint8(255)]))
-    return DepthMap(view, np.stack([inverse, *slopes], dtype=np.float32), confirmed, continued=continued)
+    return DepthMap(
+        view,
+        np.stack([inverse, *slopes], dtype=np.float32),
+        confirmed,
+        confidence=(rest[..., 2] >> 2 & 15) / np.float32(15),
+    )
 
 
 def decode_picture(picture: Picture) -> np.ndarray:

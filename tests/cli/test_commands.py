@@ -25,6 +25,18 @@ def test_demo(tmp_path):
     assert all((tmp_path / name).stat().st_size for name in FILES)
     assert (distance_to(STILL_LIFE, trimesh.load(tmp_path / "mesh.ply").vertices) < 0.02).mean() > 0.9
 
+    splats, box = (tmp_path / "splats.ply").read_bytes(), ("-1", "-1", "-0.1", "1", "0", "2")
+    assert fewview("remesh", tmp_path, "--faces", "3000", "--closed", "--crop", *box).returncode == 0
+    mesh, report = (
+        trimesh.load(tmp_path / "mesh.ply", process=False),
+        json.loads((tmp_path / "report.json").read_text()),
+    )
+    assert mesh.is_watertight
+    assert report["counts"]["faces"] == len(mesh.faces) <= 3000
+    assert mesh.bounds[1, 1] < 0.02
+    assert (tmp_path / "splats.ply").read_bytes() == splats
+    assert "holds no result" in fewview("remesh", tmp_path / "input").stderr
+
 
 def test_doctor():
     done = fewview("doctor")

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from backend.cameras.pairs import transfer
-from backend.demo.scene import STILL_LIFE, orbit_camera, trace
+from backend.cameras.pairs import baseline, transfer
+from backend.demo.scene import STILL_LIFE, Box, orbit_camera, trace
 from backend.depth.fill import fill
 from backend.depth.flats import fit_flats
 from backend.depth.maps import DepthMap
@@ -15,7 +15,7 @@ from backend.kernels import threads
 from backend.splats.discs import discs
 from backend.views.view import View
 from protocol.client import wait
-from tests.scenes import ROOM, views_of
+from tests.scenes import PIXEL, ROOM, distance_to, views_of
 
 
 def depths(views):
@@ -117,3 +117,41 @@ def test_normals_and_discs_lie_on_the_surface():
     pixels = np.nonzero(floor.confirmed)
     np.testing.assert_allclose(floor.normals(*pixels), np.tile([0, 0, 1], (2400, 1)), atol=1e-3)
     np.testing.assert_allclose(discs(floor, *pixels, 1, 0, False).shortest_axes()[:, 2].abs(), 1, atol=1e-3)
+
+
+def test_a_flat_floor_is_measured_to_a_small_fraction_of_a_pixel():
+    floor = (Box((0, 0, -0.5), (30, 30, 0.5), (0.8, 0.7, 0.5)),)
+    views = views_of(floor, ((-4, 50), (4, 50)))
+    own = wait(estimate_depths(views, 3, 0))[0][0]
+    camera = own.view.camera
+    error = np.abs(own.planes[0] - 1 / camera.project(trace(camera, floor)[1])[2])
+    assert np.percentile(error[own.confirmed], 90) * camera.focal * baseline(camera, views[1].camera) < 0.05
+
+
+def test_a_floor_goes_on_where_one_view_shows_it_but_the_sky_does_not():
+    shapes, views = (*STILL_LIFE[1:], Box((0, -3, -0.5), (30, 5, 0.5), (0.8, 0.7, 0.5))), []
+    for view in views_of(shapes, ((-25, 18), (0, 22), (25, 18))):
+        views.append(
+            replace(
+                view,
+                rgba=np.where(view.rgba[..., 3:] > 127, view.rgba | [0, 0, 0, 255], (150, 190, 250, 255)).astype("u1"),
+            )
+        )
+    own = wait(estimate_depths(views, 3, 0))[0][0]
+    truth = trace(own.view.camera, shapes)[1]
+    continued, sky = (own.confidence > 0) & ~own.confirmed, np.isnan(truth[..., 0])
+    assert continued.sum() > 0.5 * (~own.confirmed & (np.abs(truth[..., 2]) < 1e-6)).sum()
+    assert np.percentile(distance_to(shapes, own.points(*np.nonzero(continued))), 90) < PIXEL
+    assert sky.mean() > 0.1
+    assert (own.confidence[sky] > 0).mean() < 0.05
+
+
+@pytest.mark.parametrize("exact", [(0, 1, 2), (1,)], ids=["all views", "one view"])
+def test_depth_that_comes_with_a_view_is_used_as_it_is(exact):
+    views = list(views_of(ROOM))
+    for index in exact:
+        camera = views[index].camera
+        views[index] = replace(views[index], depth=camera.project(trace(camera, ROOM)[1])[2].astype("f"))
+    own = wait(estimate_depths(views, 2, 0))[0][1]
+    assert own.confirmed.all()
+    assert distance_to(ROOM, own.points(*np.nonzero(own.confirmed))).max() < 1e-3

@@ -82,11 +82,11 @@ def rendered_maps(gaussians: Gaussians, maps: list[DepthMap]) -> list[DepthMap]:
     """The stereo maps with the splats' planes, confirmed where the views agree on them and some photo could tell."""
     drawn = [_rendered(gaussians, own) for own in maps]
     checked = []
-    for own in drawn:
+    for own, stereo in zip(drawn, maps, strict=True):
         rows, columns = np.nonzero(own.confirmed)
         confirmed = np.zeros_like(own.confirmed)
         confirmed[rows, columns] = consistent(own, drawn, rows, columns)
-        checked.append(replace(own, confirmed=confirmed))
+        checked.append(replace(own, confirmed=confirmed, confidence=stereo.certainty * (confirmed == stereo.confirmed)))
     return checked
 
 
