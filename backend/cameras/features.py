@@ -18,6 +18,10 @@ class Features:
     descriptors: Floats
     """(N, 128) RootSIFT, of unit length."""
 
+    def largest(self, count: int) -> "Features":
+        chosen = np.argsort(-np.linalg.det(self.shapes), kind="stable")[:count]
+        return Features(self.xy[chosen], self.shapes[chosen], self.descriptors[chosen])
+
     @staticmethod
     def joined(parts: list["Features"]) -> "Features":
         return Features(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

@@ -37,7 +37,13 @@ class Linker:
         everyone = range(len(self.images))
         self._patches = yield from in_batches(lambda n: find_patches(self.greys[n], self.images[n]), everyone, 0, 0.25)
         self._features = yield from in_batches(self._detect, everyone, 0.25, 0.5)
-        yield from self._link(list(combinations(everyone, 2)))
+        pairs = list(combinations(everyone, 2))
+        if len(everyone) > 2 * _PARTNERS:  # a few large features tell which pairs are worth the rest
+            large = [features.largest(600) for features in self._features]
+            found = yield from in_batches(lambda pair: match(large[pair[0]], large[pair[1]], 0.8), pairs, 0.5, 0.5)
+            self._guesses |= zip(pairs, found, strict=True)
+            pairs = best_pairs({pair: len(self._guesses[pair]) for pair in pairs}, _PARTNERS + 1)
+        yield from self._link(pairs)
 
     def link_tilted(self, views: set[int]) -> Work:
         """Looks again at the pairs that have one of these views."""

@@ -148,7 +148,7 @@ class Search:
         if self._turned:
             return FewviewError(
                 "The photos show no depth: they were taken from one spot, or show something flat or far away. "
-                "Step sideways between photos, rather than turning or zooming."
+                "Step sideways between photos, rather than turning or zooming. On a turntable, mask the background."
             )
         others = "those that have cameras" if self._known else "each other"
         return FewviewError(f"The photos share nothing with {others} that could be matched. {_OVERLAP}")

@@ -1,7 +1,5 @@
 """Evens out exposure and white balance, from the colours of the same spots in different views."""
 
-from itertools import combinations
-
 import cv2
 import numpy as np
 
@@ -23,7 +21,9 @@ def sparse_matches(views: list[View]) -> Matches:
     zooms = [min((120_000 / view.rgba[..., 0].size) ** 0.5, 1) for view in views]
     features = each(lambda view, zoom: detect(grey_of(view.rgba), 800, zoom), views, zooms)
     matches = {}
-    for a, b in combinations(range(len(views)), 2):
+    centres = np.array([view.camera.centre for view in views])
+    nearest = np.argsort(np.linalg.norm(centres[:, None] - centres, axis=2), axis=1)[:, :7].tolist()
+    for a, b in sorted({(min(a, b), max(a, b)) for a, row in enumerate(nearest) for b in row if a != b}):
         found, matrix = match(features[a], features[b], 0.85), transfer(views[b].camera, views[a].camera)
         lines = np.cross(found.source @ matrix[:, :2].T + matrix[:, 2], matrix[:, 3])
         near = np.abs((lines[:, :2] * found.target).sum(1) + lines[:, 2]) < np.hypot(*lines.T[:2]) * 1.5 / zooms[b]

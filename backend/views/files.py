@@ -13,8 +13,8 @@ from protocol.errors import FewviewError
 MAX_PHOTO_PIXELS = 260_000_000
 MAX_PHOTO_BYTES = 2**31
 MAX_CAMERA_FILE_BYTES = 2**26
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif", ".hif", ".avif", ".bmp"}
-_FORMATS = "JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP"
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif", ".hif", ".bmp"}
+_FORMATS = "JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP"
 
 Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below a 200 MP phone photo; ours is checked before decoding
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)

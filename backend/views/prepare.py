@@ -58,20 +58,21 @@ def prepare(photos: list[Photo], settings: Settings) -> Generator[Progress | Not
     images = yield from _told(decoding, Stage.PREPARE, 0.4, 1 if not posed else 0.7)
     photos, images = yield from _distinct(photos, images)
 
-    if posed:
-        placement = Placement(
-            {n: photo.camera.resized(*images[n].size) for n, photo in enumerate(photos) if photo.camera}
-        )
+    if all(photo.camera for photo in photos):
+        given = {n: photo.camera.resized(*images[n].size) for n, photo in enumerate(photos) if photo.camera}
+        check_apart(list(given.values()))
+        placement, matches = Placement(given), None
     else:
         placement = yield from _found(photos, images, settings.seed)
+        matches = placement.matches
     photos, images = [photos[n] for n in placement.cameras], [images[n] for n in placement.cameras]
     cameras = list(placement.cameras.values())
     frame, pixels = SceneFrame.around(cameras), min(settings.quality.pixels, effort.total_pixels / len(photos))
     views = each(partial(_working_view, frame=frame, pixels=pixels), photos, images, cameras)
 
     gains = np.ones((len(photos), 3))
-    if not posed:
-        gains = find_gains([image.rgba for image in images], placement.matches)
+    if matches is not None:
+        gains = find_gains([image.rgba for image in images], matches)
     elif all(photo.depth is None for photo in photos):  # those are renders, whose every difference is real
         gains = find_gains([view.rgba for view in views], sparse_matches(views))
     if (gains != 1).any():

@@ -1,5 +1,7 @@
 """Posed sets as other tools write them, and our COLMAP model as COLMAP reads it."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -187,3 +189,19 @@ def test_someone_elses_images_or_model_are_refused(tmp_path, name):
         with pytest.raises(FewviewError, match="not from Fewview"):
             attempt(tmp_path)
     assert [file.read_text() for file in tmp_path.rglob("*") if file.is_file()] == ["mine"]
+
+
+def test_posed_sets_need_no_pycolmap_and_reading_them_needs_no_torch(tmp_path):
+    save_colmap(tmp_path, True)
+    script = f"""
+import sys
+sys.modules["pycolmap"] = None
+from pathlib import Path
+from backend.files.folder import write_result
+from backend.views.inputs import read_inputs
+photos = read_inputs([Path({str(tmp_path)!r})])
+assert not {{"torch", "cv2", "numba"}} & sys.modules.keys()
+from backend.views.prepare import Settings, prepare
+assert list(prepare(photos, Settings()))[-1].fraction == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
