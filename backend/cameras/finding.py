@@ -20,6 +20,7 @@ from backend.views.pictures import ideal_view, resized
 from backend.views.view import View
 from protocol.arrays import Doubles
 from protocol.camera import Camera
+from protocol.errors import FewviewError
 from protocol.events import Notice
 from protocol.scene import Photo
 
@@ -27,6 +28,11 @@ _DOUBTFUL = 3
 """In degrees."""
 _PIXELS = 250_000
 """Of the images that are matched. Finer detail looks too different from another angle, and adds little precision."""
+_UNCERTAIN = (
+    "The cameras are uncertain by about {:.0f} degrees, so shapes may be stretched. "
+    "Add a photo between the others, or use the original files, whose tags give the focal length."
+)
+_MASKS_DISAGREE = "The masks disagree with the cameras that were found. Check that each holds the same things."
 
 
 def find_cameras(photos: list[Photo], images: list[Decoded], seed: int) -> Generator[float | Notice, None, Placement]:
@@ -39,33 +45,35 @@ def find_cameras(photos: list[Photo], images: list[Decoded], seed: int) -> Gener
     linker = Linker([view.rgba for view in views])
     lenses, lens_of = believed_lenses([view.camera for view in views], images, set(given))
     search = Search(linker, lenses, lens_of, known, seed)
-    model = yield from search.run()
+    try:
+        model = yield from search.run()
+    except FewviewError as error:
+        if len({tuple(camera.centre) for camera in given.values()}) < 2:
+            raise
+        names = ", ".join(photo.name for photo in photos if not photo.camera)
+        yield Notice(f"Only the views with cameras are used, and not {names}. {error}", warning=True)
+        return Placement(given)
 
-    matched, doubt = len(model.poses), doubt_of(model, model.triangulate(linker.links, 0.5))
-    if missing := set(range(len(photos))) - {*model.poses, *given}:
-        points = _points(model, model.triangulate(linker.links, 0.5))[0]
-        model = linker.outlines.extend(model, linker.links, missing, points[::10])
     agreeing = model.triangulate(linker.links, 0.5)
+    matched, doubt = len(model.poses), doubt_of(model, agreeing)
+    if missing := set(range(len(photos))) - {*model.poses, *given}:
+        model = linker.outlines.extend(model, linker.links, missing, _points(model, agreeing)[0][::10])
+        agreeing = model.triangulate(linker.links, 0.5)
     placed = sorted({*model.poses, *given})
-    for index in sorted(set(range(len(photos))) - set(placed)):
-        yield Notice(
-            f"{photos[index].name} could not be placed, and was left out. {search.advice(index)}", warning=True
-        )
+    warnings = [
+        f"{photos[n].name} could not be placed, and was left out. {search.advice(n)}"
+        for n in sorted(missing)
+        if n not in placed
+    ]
     if doubt > _DOUBTFUL and len(model.poses) == matched:  # outlines, where they were used, settle it
-        advice = "Add a photo between the others, or use the original files, whose tags give the focal length."
-        yield Notice(
-            f"The cameras are uncertain by about {min(doubt, 90):.0f} degrees, so shapes may be stretched. {advice}",
-            warning=True,
-        )
+        warnings.append(_UNCERTAIN.format(min(doubt, 90)))
     if linker.outlines.contradict(model):
-        advice = "Check that each mask holds the same things, or add photos between the others."
-        yield Notice(f"The masks disagree with the cameras that were found. {advice}", warning=True)
+        warnings.append(_MASKS_DISAGREE)
+    if given and len({tuple(given[n].centre) for n in model.fixed}) < 2:
+        warnings.append("The photos match only one of the given cameras, so their scale is a guess. Give a second.")
+    yield from (Notice(text, warning=True) for text in warnings)
     if not given:
         model = yield from _stood_up(model, agreeing, linker, images)
-    elif len({tuple(given[n].centre) for n in model.fixed}) < 2:
-        yield Notice(
-            "The photos match only one of the given cameras, so their scale is a guess. Give a second.", warning=True
-        )
 
     cameras = {n: given.get(n) or _in_world(model.camera(n), frame).resized(*images[n].size) for n in placed}
     sizes = [view.rgba.shape[1::-1] for view in views]

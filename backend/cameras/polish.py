@@ -2,6 +2,8 @@
 
 from collections.abc import Generator
 
+import numpy as np
+
 from backend.cameras.bundle import adjust, cost_of, settle
 from backend.cameras.graph import Links, strength, thinned
 from backend.cameras.lenses import may_be_zoomed
@@ -12,6 +14,7 @@ from backend.views.batches import between
 
 _FIRM = 150
 """The strength of a view that needs no second look."""
+_MIN_PARALLAX = np.radians(0.5)
 _MATCHES = 40_000
 """More add nothing to the cameras' precision."""
 
@@ -28,6 +31,15 @@ def is_sound(model: Model, links: Links) -> bool:
     """Two views of one patterned carpet can pass for a pair. A true model has at least one view with more than that."""
     agreeing = model.triangulate(links, 0.5)
     return any(strength(agreeing, view) >= 4 * MIN_STRENGTH for view in model.poses)
+
+
+def shows_depth(model: Model, links: Links) -> bool:
+    """Whether a good part of some view shifts against the distance. A bent lens hides a mere turn until it is known."""
+    for (a, b), link in model.triangulate(links, 0.5).items():
+        baseline = np.linalg.norm(model.poses[a].centre - model.poses[b].centre)
+        if np.percentile(model.depths[a][link.patches], 80) * baseline > _MIN_PARALLAX:
+            return True
+    return False
 
 
 def polish(model: Model, linker: Linker) -> Generator[float, None, Model]:

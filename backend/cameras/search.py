@@ -14,7 +14,7 @@ from backend.cameras.linking import Linker
 from backend.cameras.mapping import MIN_STRENGTH, Mapper, support
 from backend.cameras.model import Model, Optics, Pose
 from backend.cameras.motion import Motion, motion_between
-from backend.cameras.polish import is_sound, polish, weak_views
+from backend.cameras.polish import is_sound, polish, shows_depth, weak_views
 from backend.views.batches import between
 from protocol.errors import FewviewError
 
@@ -46,12 +46,8 @@ class Search:
         if weak := self._unknown & weak_views(model or self._empty, linker.links):
             yield from between(linker.link_tilted(weak), 0.45, 0.65)
             model = yield from between(self._map(self._empty, model, 3), 0.65, 0.7)
-        if model and (missing := self._missing(model)) and may_be_zoomed(model):
-            lens_of = [view if view in missing else lens for view, lens in enumerate(model.lens_of)]
-            zoomed = yield from between(
-                Mapper(linker.links, linker.outlines, self._seed).extend(replace(model, lens_of=lens_of)), 0.7, 0.7
-            )
-            model = zoomed if len(zoomed.poses) > len(model.poses) else model
+        if model and self._missing(model) and may_be_zoomed(model):
+            model = yield from between(self._with_zoomed(model), 0.7, 0.7)
         if (missing := self._missing(model)) and (model or not self._turned):
             from backend.priors.matcher import learned_matcher
 
@@ -61,6 +57,9 @@ class Search:
                 model = yield from between(self._map(self._empty, model, 2), 0.78, 0.8)
         model = model and (yield from between(polish(model, linker), 0.8, 1))
         if not model or self._missing(model) == self._unknown or not is_sound(model, linker.links):
+            raise self._failure()
+        if not shows_depth(model, linker.links):
+            self._turned = True
             raise self._failure()
         return model
 
@@ -122,6 +121,13 @@ class Search:
         rows = np.column_stack([link.source, np.ones(len(link))])
         misses = np.linalg.norm(rows @ np.linalg.lstsq(rows, link.target)[0] - link.target, axis=1)
         return float(link.trust.sum() * min(np.median(misses), 8))
+
+    def _with_zoomed(self, model: Model) -> Generator[float, None, Model]:
+        """Tries the missing views with lenses of their own."""
+        lens_of = [view if view in self._missing(model) else lens for view, lens in enumerate(model.lens_of)]
+        mapper = Mapper(self._linker.links, self._linker.outlines, self._seed)
+        larger = yield from mapper.extend(replace(model, lens_of=lens_of))
+        return larger if len(larger.poses) > len(model.poses) else model
 
     def _closed(self, model: Model) -> Model:
         """Errors add up around a ring of views, until the matches that would close it look wrong. Gives them a try."""

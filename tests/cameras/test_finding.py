@@ -88,6 +88,12 @@ def test_given_cameras_that_share_nothing_are_bridged_by_photos():
     assert not warnings
 
 
+def test_a_posed_set_goes_on_without_a_photo_that_fits_nowhere():
+    true, images = usual_shots()
+    result, warnings = prepared(photos_of([*images[:2], noise(0)], true[:2]))
+    assert (len(result.placed), "not 2.png" in warnings) == (2, True)
+
+
 def test_one_given_camera_stays_and_the_scale_is_called_a_guess():
     true, images = usual_shots()
     result, warnings = prepared(photos_of(images, true[:1]))
@@ -153,8 +159,9 @@ def test_a_stray_photo_and_a_copy_are_named_and_the_rest_go_on():
     assert "copy.jpg is the same picture as 1.png" in warnings
 
 
-def panorama():
-    return [trace(turned(camera_at(0, 30), turn), ROOM)[0] for turn in ([0, 0, 0], [1, 9, 0], [-3, -8, 4])]
+def panorama(k1=0.0):
+    camera = BentCamera(**vars(replace(camera_at(0, 30, focal=440.0 + 800 * k1), lens=Lens(k1=k1))))
+    return [trace(turned(camera, turn), ROOM)[0] for turn in ([0, 0, 0], [1, 9 - 70 * k1, 0], [-3, -8 + 70 * k1, 4])]
 
 
 def on_turntable():
@@ -171,6 +178,7 @@ def on_turntable():
         (lambda: [np.zeros((32, 32, 4), np.uint8), noise(0)[:32, :250]], "share nothing"),
         (lambda: [usual_shots()[1][0], usual_shots()[1][0][40:250, 50:330]], "no depth"),
         (panorama, "Step sideways"),
+        (lambda: panorama(k1=-0.15), "Step sideways"),
         (on_turntable, "turntable"),
     ],
 )
