@@ -9,7 +9,7 @@ import numpy as np
 from backend.cameras.alignment import onto
 from backend.cameras.bundle import settle
 from backend.cameras.graph import Pair, matches_of, partners, strength, thinned
-from backend.cameras.lenses import may_be_zoomed
+from backend.cameras.lenses import is_unknown, may_be_zoomed
 from backend.cameras.linking import Linker
 from backend.cameras.mapping import MIN_STRENGTH, Mapper, support
 from backend.cameras.model import Model, Optics, Pose
@@ -38,10 +38,12 @@ class Search:
         yield from between(linker.link_plainly(), 0, 0.35)
         self._empty.depths = linker.no_depths()
         model = yield from between(self._map(self._empty, None, 2 if self._known else 1), 0.35, 0.42)
-        if may_be_zoomed(self._empty) and self._explained(model) < 0.6 and not (model and len(model.poses) > 6):
-            zoomed = yield from between(self._map(apart := self._empty.loosened(zooming=True), None, 1), 0.42, 0.45)
-            if self._explained(zoomed) > self._explained(model) + 0.15:
-                model, self._empty = zoomed, apart
+        for other in self._other_lenses():
+            if self._explained(model) > 0.7 or (model and len(model.poses) > 6):
+                break
+            rival = yield from between(self._map(other, None, 2 if self._known else 1), 0.42, 0.42)
+            if self._explained(rival) > self._explained(model) + 0.15:
+                model, self._empty = rival, other
 
         if weak := self._unknown & weak_views(model or self._empty, linker.links):
             yield from between(linker.link_tilted(weak), 0.45, 0.65)
@@ -68,6 +70,16 @@ class Search:
         if strength(self._linker.links, view) < MIN_STRENGTH:
             return f"It has too little in common with the others. {_OVERLAP}"
         return "Add a photo between it and the others, so that some of what it shows is in three photos."
+
+    def _other_lenses(self) -> list[Model]:
+        """For photos without tags, starts that the adjuster could not reach: a wide lens, a long one, or one each."""
+        empty, lenses = self._empty, self._empty.lenses
+        zooms = (0.5, 2.2) if any(map(is_unknown, lenses)) else ()
+        others = [
+            replace(empty, lenses=[each.zoomed(zoom) if is_unknown(each) else each for each in lenses])
+            for zoom in zooms
+        ]
+        return others + [empty.loosened(zooming=True)] * may_be_zoomed(empty)
 
     def _missing(self, model: Model | None) -> set[int]:
         return self._unknown - (model.poses.keys() if model else set())

@@ -129,6 +129,12 @@ def test_different_lenses_work_together(sizes):
     assert [camera.fx for camera in found] == pytest.approx([camera.fx for camera in true], rel=0.05)
 
 
+def test_a_very_wide_lens_without_tags():
+    true = [camera_at(*pair, (330, 330), 165.0) for pair in ((10, 26), (6, 21), (-31, 17))]
+    found = cameras_of(prepared(photos_of(trace(camera, ROOM)[0] for camera in true))[0])
+    assert worst_angle(found, true) < 0.5
+
+
 def test_a_distorted_lens_is_found_and_cameras_reproject_at_full_size():
     small = [BentCamera(**vars(replace(camera, lens=Lens(k1=-0.12)))) for camera in usual_shots()[0]]
     images = [
