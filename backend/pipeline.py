@@ -1,7 +1,6 @@
-"""One job from start to end: views -> cameras -> depth maps -> points and mesh -> splats.
+"""One job from start to end: photos -> cameras -> depth maps -> points, splats and mesh.
 
-Points and mesh come before the fit, which they do not depend on, so that they can be seen sooner.
-Only a method that makes its own surface is meshed after it.
+The mesh is built while the splats are fitted, unless the method makes its surface from them.
 """
 
 import time
@@ -19,7 +18,8 @@ from backend.log import Log
 from backend.quality import EFFORTS
 from backend.splats.gaussians import Gaussians
 from backend.surface.cloud import build_cloud
-from backend.surface.stage import make_surface, remesh
+from backend.surface.stage import begin_surface, remesh
+from backend.views.batches import relayed
 from backend.views.prepare import prepare
 from protocol import __version__
 from protocol.events import Cameras, Event, Notice, Progress, Report, Result, Stage
@@ -48,12 +48,13 @@ def _stages(photos: list[Photo], settings: Settings, previews: bool, log: Log) -
     recipe, choice = recipe_for(settings), choose_device(settings.device)
     yield Notice(f"Using the {choice.name}, because {choice.reason}.")
     if not is_compiled():
-        yield Notice("Compiling for this machine. Only the first run needs this, and it takes about 10 seconds.")
+        yield Notice("Compiling for this machine. Only the first run needs this, and it takes under a minute.")
     given = yield from prepare(photos, settings)
     yield Cameras(given.placed)
 
-    maps, lonely = yield from estimate_depths(
-        given.views, EFFORTS[settings.quality].stereo_rounds, settings.seed, choice.device
+    stereo = estimate_depths(given.views, EFFORTS[settings.quality].stereo_rounds, settings.seed, choice.device)
+    maps, lonely = yield from relayed(
+        stereo, lambda news: news if isinstance(news, Progress) else build_cloud(news, given.frame)
     )
     for index in lonely:
         yield Notice(
@@ -65,16 +66,17 @@ def _stages(photos: list[Photo], settings: Settings, previews: bool, log: Log) -
     yield (cloud := build_cloud(maps, frame))
     pictures = [given.pictures[index] for index in kept]
     if not recipe.surface:
-        mesh, evidence = yield from make_surface(maps, pictures, frame, settings)
+        surface = begin_surface(maps, pictures, frame, settings)
 
     yield Progress(Stage.FIT, 0.0)
     fit, providers = yield from prepare_fit(maps, settings, choice.device)
     gaussians = yield from _fit(fit, frame if previews else None)
     if recipe.surface:
-        mesh, evidence = yield from make_surface(recipe.surface(gaussians, maps), pictures, frame, settings)
+        surface = begin_surface(recipe.surface(gaussians, maps), pictures, frame, settings)
     middle = min(maps, key=lambda each_map: each_map.view.camera.centre @ each_map.view.camera.centre)
     camera, towards = middle.view.camera, maps[middle.neighbours[0]].view.camera
     picture = new_view(gaussians, camera, towards, pixel_size(maps) * camera.focal)
+    mesh, evidence = yield from surface
 
     priors = given.priors | {"multi-view depth": "built-in PatchMatch"} | providers
     report = Report(__version__, settings, choice.name, choice.reason, priors, log.seconds, log.warnings)

@@ -17,8 +17,8 @@ class Stage(StrEnum):
     PREPARE = "prepare"
     CAMERAS = "cameras"
     DEPTH = "depth"
-    SURFACE = "surface"
     FIT = "fit"
+    SURFACE = "surface"
     DOWNLOAD = "download"
 
     @property

@@ -16,7 +16,7 @@ from backend.views.view import View
 from protocol.errors import FewviewError
 from protocol.events import Progress, Result
 from protocol.preview import SplatPreview
-from protocol.scene import SH_DC, Cloud, Mesh
+from protocol.scene import SH_DC, Cloud
 from protocol.settings import Device, Method
 from tests.raster.test_composite import needs_gpu
 from tests.scenes import DRAFT, PIXEL, ROOM, distance_to, finish, moved, photos_of, result_of, unrelated, views_of
@@ -83,7 +83,7 @@ def test_a_plain_black_box_is_opaque_and_in_the_mesh():
 def test_events_arrive_in_order_and_the_seed_fixes_the_result():
     events = list(pipeline.reconstruct(photos_of(views_of()), DRAFT, previews=True))
     kinds = [type(event) for event in events]
-    assert kinds.index(Cloud) < kinds.index(Mesh) < kinds.index(SplatPreview) < kinds.index(Result) == len(kinds) - 1
+    assert kinds.index(Cloud) < kinds.index(SplatPreview) < kinds.index(Result) == len(kinds) - 1
     for stage in {event.stage for event in events if isinstance(event, Progress)}:
         fractions = [event.fraction for event in events if isinstance(event, Progress) and event.stage == stage]
         assert fractions == sorted(fractions)

@@ -29,8 +29,11 @@ _MIN_PARALLAX = 2.0
 
 def estimate_depths(
     views: list[View], rounds: int, seed: int, device: torch.device = _CPU
-) -> Generator[Progress, None, tuple[list[DepthMap], list[int]]]:
-    """Maps for the views that share a surface with another, and the places of those that do not."""
+) -> Generator[Progress | list[DepthMap], None, tuple[list[DepthMap], list[int]]]:
+    """Maps for the views that share a surface with another, and the places of those that do not.
+
+    Rough maps are yielded early on, to have something to show.
+    """
     random = np.random.default_rng(seed)
     yield Progress(Stage.DEPTH, 0.0)
     if all(map(has_depth, views)):
@@ -56,10 +59,12 @@ def try_out(device: torch.device) -> bool:
 
 def _by_stereo(
     views: list[View], rounds: int, random: np.random.Generator, device: torch.device
-) -> Generator[Progress, None, tuple[list[DepthMap], list[View]]]:
+) -> Generator[Progress | list[DepthMap], None, tuple[list[DepthMap], list[View]]]:
     found, kept = _survey_until_shared(views, random, device)
     maps, sizes = found.maps, [view.rgba[..., 0].size for view in kept]
     _check_parallax(found, kept)
+    if any(each_map.confirmed.any() for each_map in maps):
+        yield maps
 
     first = [each_map.confirmed.size for each_map in maps]
     count = max(round(math.log(sum(sizes) / sum(first), 4)), 1)

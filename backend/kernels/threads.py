@@ -4,8 +4,10 @@ A plain thread pool rather than numba's `prange`: work is handed out as cores co
 faster, and no second OpenMP runtime has to live beside torch's.
 """
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any, TypeVar
 
 from numba import config
@@ -15,6 +17,7 @@ _PIECES_PER_THREAD = 6
 _pool = ThreadPoolExecutor(THREADS, thread_name_prefix="fewview")
 
 T = TypeVar("T")
+Y = TypeVar("Y")
 
 
 def spread(kernel: Callable[..., None], count: int, *arguments: Any) -> None:
@@ -36,3 +39,27 @@ def spread(kernel: Callable[..., None], count: int, *arguments: Any) -> None:
 def each(function: Callable[..., T], *items: Iterable[Any]) -> list[T]:
     """`map`, in parallel. For work that spends its time in numpy, Pillow or kernels."""
     return list(_pool.map(function, *items))
+
+
+def ahead(work: Generator[Y, None, T]) -> Generator[Y, None, T]:
+    """Starts the work on a thread of its own. What it yields, returns or raises is kept until it is asked for."""
+    news, outcome = SimpleQueue[Y | None](), Future[T]()
+
+    def run() -> None:
+        try:
+            while True:
+                news.put(next(work))
+        except StopIteration as end:
+            outcome.set_result(end.value)
+        except Exception as error:
+            outcome.set_exception(error)
+        finally:
+            news.put(None)
+
+    def follow() -> Generator[Y, None, T]:
+        while (item := news.get()) is not None:
+            yield item
+        return outcome.result()
+
+    Thread(target=run, name="fewview-ahead").start()
+    return follow()

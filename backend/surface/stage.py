@@ -8,7 +8,7 @@ import numpy as np
 from backend.cameras.frame import SceneFrame
 from backend.depth.maps import DepthMap
 from backend.failures import explain
-from backend.kernels.threads import each
+from backend.kernels.threads import ahead, each
 from backend.quality import EFFORTS
 from backend.surface.colours import neighbour_means, vertex_colours
 from backend.surface.coverage import how_well_seen, next_camera
@@ -25,18 +25,26 @@ from protocol.scene import Mesh
 from protocol.settings import Settings
 
 
-def make_surface(
+def begin_surface(
     maps: list[DepthMap], pictures: list[Picture], frame: SceneFrame, settings: Settings
-) -> Generator[Event, None, tuple[Mesh | None, Evidence]]:
-    """The mesh is None if it failed: the splats are worth having without it."""
-    try:
-        yield (mesh := (yield from build_mesh(maps, pictures, frame, settings)))
-    except Exception as error:
-        yield Notice(f"There is no mesh. {explain(error)}", warning=True)
-        mesh = None
-    evidence = pack(maps, pictures, frame)
-    yield Progress(Stage.SURFACE, 1.0)
-    return mesh, evidence
+) -> Generator[Progress | Notice, None, tuple[Mesh | None, Evidence]]:
+    """The work starts at once, beside whatever the caller does next, since much of it can use only one core.
+
+    The mesh is None if it failed: the splats are worth having without it.
+    """
+    meshing = ahead(build_mesh(maps, pictures, frame, settings))
+
+    def finish() -> Generator[Progress | Notice, None, tuple[Mesh | None, Evidence]]:
+        yield Progress(Stage.SURFACE, 0.0)
+        evidence, mesh = pack(maps, pictures, frame), None
+        try:
+            mesh = yield from meshing
+        except Exception as error:
+            yield Notice(f"There is no mesh. {explain(error)}", warning=True)
+        yield Progress(Stage.SURFACE, 1.0)
+        return mesh, evidence
+
+    return finish()
 
 
 def remesh(evidence: Evidence, settings: Settings) -> Iterator[Event]:

@@ -40,7 +40,7 @@ def test_files_open_in_other_readers(tmp_path):
     np.testing.assert_allclose(backwards * 5.5 + (0, 0, 0.15), views_of()[0].camera.centre)
     report = json.loads((tmp_path / "report.json").read_text())
     assert (report["settings"]["quality"], report["counts"]["faces"]) == ("draft", len(mesh.faces))
-    assert report["stage_seconds"].keys() == {"prepare", "depth", "surface", "fit"}
+    assert report["stage_seconds"].keys() == {"prepare", "depth", "fit", "surface"}
 
 
 def test_splats_have_the_3dgs_layout(tmp_path):

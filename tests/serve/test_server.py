@@ -13,7 +13,7 @@ from protocol.errors import FewviewError
 from protocol.events import Notice, Progress, Result, Stage
 from protocol.messages import Job
 from protocol.preview import SplatPreview
-from protocol.scene import Cloud, Mesh
+from protocol.scene import Cloud
 from protocol.settings import Device
 from tests.scenes import DRAFT, ROOM, unrelated, views_of
 from tests.serve.jobs import LONG, assert_whole, connect, states, submit, until, worker_of
@@ -77,7 +77,7 @@ def test_a_warning_is_heard_once_whenever_the_client_comes(client):
 
 def test_everything_streams_back(client):
     kinds = [type(event) for event in client.follow(submit(client, LONG)) if event]
-    assert {Progress, Cloud, Mesh, SplatPreview} <= set(kinds)
+    assert {Progress, Cloud, SplatPreview} <= set(kinds)
     assert kinds.index(Result) == len(kinds) - 1
 
 
