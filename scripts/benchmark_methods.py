@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmark import measure
+from benchmark import whole_process
 
 from backend.depth.stereo import estimate_depths
 from backend.devices import choose_device
@@ -21,7 +21,7 @@ from backend.files.ply import write_mesh, write_splats
 from backend.fit.outputs import visible
 from backend.fit.recipes import LEARNED, RECIPES, prepare_fit
 from backend.quality import EFFORTS
-from backend.surface.stage import make_surface
+from backend.surface.stage import begin_surface
 from backend.views.prepare import prepare
 from protocol.settings import Device, Method, Quality, Settings
 
@@ -58,7 +58,8 @@ def whole_jobs(scenes: list[Path], methods: list[Method], quality: Quality, devi
         for method in methods:
             folder = out / f"{scene.name}-{method}-{quality}"
             options = ["--out", str(folder), "--method", method, "--quality", quality, "--device", device]
-            seconds, memory = measure([sys.executable, "-m", "backend", "reconstruct", str(scene), *options])
+            run = whole_process([sys.executable, "-m", "backend", "reconstruct", str(scene), *options], cold=False)
+            seconds, memory = run.seconds, run.peak_gb
             scores = judge([folder])[0]
             psnrs[method].append(scores["psnr"])
             figures = f"{scores['psnr']:.2f} {scores['ssim']:.3f} {scores['splats']:,.0f} {seconds:.1f} {memory:.2f}"
@@ -90,7 +91,7 @@ def components(method: Method, scene: Path, quality: Quality, device: Device) ->
         with tempfile.TemporaryDirectory() as name:
             write_splats(Path(name, "splats.ply"), gaussians.export(given.frame))
             if recipe.surface and on_surface:
-                mesh, _ = outcome(make_surface(recipe.surface(gaussians, maps), pictures, given.frame, settings))
+                mesh, _ = outcome(begin_surface(recipe.surface(gaussians, maps), pictures, given.frame, settings))
                 write_mesh(Path(name, "mesh.ply"), mesh)
             scores = judge([Path(name)])[0]
         show(label, f"{scores['psnr']:.2f}", *(f"{scores[name]:.3f}" for name in ("ssim", *on_surface)))
