@@ -7,7 +7,7 @@ import pytest
 
 from backend.serve import desk, store
 from backend.serve.store import Store
-from backend.serve.work import Post
+from backend.serve.work import Post, Ready
 from backend.serve.worker import Run
 from protocol.errors import FewviewError
 from protocol.messages import Kind, Part, Upload, new_job_id
@@ -59,10 +59,8 @@ def test_only_the_newest_preview_and_the_one_being_read_are_kept():
 
 
 def test_each_gpu_gets_a_worker(tmp_path, monkeypatch):
-    slots = []
-    monkeypatch.setattr(
-        desk, "Worker", lambda slot, _: slots.append(slot) or SimpleNamespace(gpus=3, run=None, tend=lambda: None)
-    )
+    slots, worker = [], SimpleNamespace(found=Ready("GPU", "", gpus=3), run=None, tend=lambda: None)
+    monkeypatch.setattr(desk, "Worker", lambda slot, _: slots.append(slot) or worker)
     front = desk.Desk(Store(tmp_path, 2**40), 60)
     for _ in range(5):
         front.tend()
