@@ -16,17 +16,14 @@ from backend.splats.round_trip import consistent
 from protocol.arrays import Bools
 
 
-def dense_start(maps: list[DepthMap], spacing: float) -> Gaussians:
-    """A splat every `spacing` pixels in every view."""
-    return joined(each(lambda own: on_surface(own, maps, spacing), maps))
-
-
-def consistent_start(maps: list[DepthMap], spacing: float) -> Gaussians:
-    """Dense only where the views agree. Elsewhere it has coarse, faint splats for densification to refine."""
+def consistent_start(
+    maps: list[DepthMap], spacing: float, coarser: float = 1.5, faint_logit: float = -0.5
+) -> Gaussians:
+    """Dense only where the views agree. Elsewhere splats are `coarser` times as far apart, and fainter."""
 
     def of(own: DepthMap) -> Gaussians:
         parts = []
-        for agreed, step, logit in ((True, spacing, 0.0), (False, 1.5 * spacing, -0.5)):
+        for agreed, step, logit in ((True, spacing, 0.0), (False, coarser * spacing, faint_logit)):
             rows, columns = grid(own, step)
             kept = (consistent(own, maps, rows, columns) == agreed) & plausible(own, maps, rows, columns)
             parts.append(discs(own, rows[kept], columns[kept], step / 2, logit, backdrop=False))

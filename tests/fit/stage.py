@@ -13,6 +13,7 @@ from backend.fit.part import Drawn, Step
 from backend.fit.recipe import Task
 from backend.priors.providers import Providers
 from backend.splats.gaussians import Gaussians
+from backend.splats.start import joined, on_surface
 from backend.views.view import View
 from protocol.camera import Camera
 from tests.scenes import DRAFT, ROOM
@@ -56,6 +57,10 @@ def true_maps(shapes=FLOOR, size=(160, 120)):
         others = tuple(other for other in range(3) if other != index)
         maps.append(DepthMap(View(str(index), camera, rgba), planes, np.ones(planes[0].shape, bool), others))
     return maps
+
+
+def dense_start(maps, spacing):
+    return joined(on_surface(own, maps, spacing) for own in maps)
 
 
 def deepened(own, factor):

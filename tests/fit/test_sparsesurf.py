@@ -14,8 +14,7 @@ from backend.fit.methods.sparsesurf.pseudo import pseudo_cameras, pseudo_losses,
 from backend.fit.methods.sparsesurf.recipe import RECIPE, SurfaceLosses
 from backend.fit.methods.sparsesurf.stereo import normal_consistency, smoothness, stereo_loss
 from backend.priors.features import window_features
-from backend.splats.start import dense_start
-from tests.fit.stage import CAMERA, CPU, deepened, drawn, splats, step_over, task_for, true_maps
+from tests.fit.stage import CAMERA, CPU, deepened, dense_start, drawn, splats, step_over, task_for, true_maps
 
 
 def floor(camera, height=0.0, features=None):

@@ -8,8 +8,8 @@ from backend.fit.binocular import baseline_for, stereo_depth, valid_disparities
 from backend.fit.methods.stereogs import StereoLoss
 from backend.priors.stereo import semi_global
 from backend.splats.round_trip import consistent
-from backend.splats.start import consistent_start, dense_start, grid
-from tests.fit.stage import deepened, drawn, step_over, task_for, true_maps
+from backend.splats.start import consistent_start, grid
+from tests.fit.stage import deepened, dense_start, drawn, step_over, task_for, true_maps
 
 
 def test_each_validity_mask_rejects_its_own_pixels():

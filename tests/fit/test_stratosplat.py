@@ -9,8 +9,7 @@ import torch
 from backend.fit.methods.stratosplat.adapt import Anchors, adapted
 from backend.fit.methods.stratosplat.memory import LayeredDepth, by_overlap
 from backend.fit.methods.stratosplat.planes import NeuralPlanes, cast, layer_normal
-from backend.splats.start import dense_start
-from tests.fit.stage import CAMERA, CPU, deepened, splats, step_over, task_for, true_maps
+from tests.fit.stage import CAMERA, CPU, deepened, dense_start, splats, step_over, task_for, true_maps
 
 
 def at(*positions):

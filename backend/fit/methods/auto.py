@@ -6,7 +6,7 @@ from backend.depth.maps import DepthMap
 from backend.fit.opacity import Dropout, OpacityDecay
 from backend.fit.recipe import SHORT_RATES, Plan, Recipe, Task
 from backend.priors.providers import Role
-from backend.splats.start import dense_start, with_backdrop
+from backend.splats.start import consistent_start, with_backdrop
 from backend.views.pictures import is_cut_out
 from protocol.settings import Quality, Settings
 
@@ -26,9 +26,10 @@ def roles(maps: list[DepthMap], settings: Settings) -> tuple[Role, ...]:
 def _plan(task: Task) -> Plan:
     """The start is nearly right, so a short fit with large rates is enough, and nothing needs to be added."""
     task = replace(task, settings=replace(task.settings, published_schedule=False))  # it has none
-    start = dense_start(task.maps, task.spacing)
-    start = with_backdrop(start, task.maps) if task.uses("backdrop") else start
     cut_out = all(is_cut_out(own.view) for own in task.maps)
+    # In a whole scene most of what a new view gets wrong is a guess, so guesses must earn their opacity.
+    start = consistent_start(task.maps, task.spacing, *(() if cut_out else (1.8, -1.5)))
+    start = with_backdrop(start, task.maps) if task.uses("backdrop") else start
     dropout, decay, rates = _FOR_OBJECTS if cut_out else _FOR_SCENES
     parts = {"dropout": Dropout(dropout), "opacity-decay": OpacityDecay(decay)}
     return Plan(start, 0, task.pace(1, 1).schedule(parts, rates))
