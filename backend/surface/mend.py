@@ -4,18 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from backend.surface.topology import Surface, borders, components, lengths, sum_at, twins, uncrowded, unit, unpinched
+from backend.surface.topology import Surface, borders, components, lengths, sum_at, twins, unit, unpinched
 from protocol.arrays import Bools, Floats, Ints
 
 _MIN_PIECE = 200
 """Loose pieces with fewer faces are noise."""
-_MAX_HOLE = 110
-"""In edges."""
+_PINHOLE, _MAX_HOLE = 40, 110
+"""In edges: the holes that are filled whatever the views say, and the largest that are filled at all."""
+_SKIRT = 4
+"""How many faces deep one can be."""
 
 
 def mend(surface: Surface, seen_through: Callable[[Floats], Bools]) -> Surface:
     """`seen_through` tells at which points (N, 3) some view saw empty space. Openings there are real, and stay."""
-    surface = uncrowded(surface)
     open_edges = (twins(surface) < 0).view(np.uint8)
     surface = surface.with_faces(open_edges[::3] + open_edges[1::3] + open_edges[2::3] < 2)  # none may hang by one edge
     surface = without_crumbs(unpinched(surface), _MIN_PIECE)
@@ -29,6 +30,22 @@ def _loops(surface: Surface) -> tuple[Ints, Ints]:
     (starts, ends), places = borders(surface), np.empty(len(surface.positions), np.int32)
     places[starts] = np.arange(len(starts))
     return starts, places[ends]
+
+
+def without_skirts(surface: Surface, seen: Bools) -> Surface:
+    """Fusion hangs skirts from silhouettes, along the line of sight: faces with no `seen` vertex, out to a border.
+
+    Unseen faces that join two seen ones, such as the top of a ledge, stay.
+    """
+    unseen = ~np.logical_or.reduce(seen.take(surface.faces.T))
+    near_border = np.zeros_like(seen)
+    near_border[borders(surface)[0]] = True
+    corners = surface.faces[unseen]
+    for _ in range(_SKIRT):
+        reached = near_border[corners].any(1)
+        near_border[corners[reached]] = True
+    unseen[unseen] = reached
+    return surface.with_faces(~unseen)
 
 
 def without_crumbs(surface: Surface, min_faces: float) -> Surface:
@@ -66,7 +83,7 @@ def fill_holes(surface: Surface, seen_through: Callable[[Floats], Bools] | None)
         around = per_loop(unit(surface.vertex_areas()[starts]))
         facing = (unit(lids) * around).sum(1) > 0.3 * lengths(around)
         open_share = per_loop(seen_through(ring)[:, None])[:, 0] / sizes
-        filled = (sizes < 12) | ((sizes <= _MAX_HOLE) & facing & (open_share < 0.3))
+        filled = (sizes < 12) | (facing & (sizes <= np.where(open_share < 0.3, _MAX_HOLE, _PINHOLE)))
 
     inner = len(surface.positions) + np.arange(len(starts), dtype=np.int32)
     centre = len(surface.positions) + len(starts) + loop

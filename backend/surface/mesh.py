@@ -7,7 +7,7 @@ from backend.kernels.threads import each
 from backend.surface.close import close
 from backend.surface.contour import contour
 from backend.surface.crop import Box
-from backend.surface.mend import fill_holes, mend, without_crumbs
+from backend.surface.mend import fill_holes, mend, without_crumbs, without_skirts
 from backend.surface.simplify import simplify
 from backend.surface.topology import Surface, lengths, uncrowded, unit, unpinched
 from backend.surface.volume import fuse, no_surface
@@ -21,7 +21,7 @@ _MIN_FACING = 0.05
 def build_surface(maps: list[DepthMap], voxel_pixels: float, faces: int, box: Box | None, closed: bool) -> Surface:
     """In the scene frame. The work is done on the volume's grid, where detail and noise are alike everywhere."""
     volume = fuse(maps, voxel_pixels, MAX_BLOCKS, box)
-    space, surface = volume.space, contour(volume)
+    space, surface = volume.space, uncrowded(contour(volume))
 
     def in_scene(shape: Surface) -> Surface:
         return Surface(space.to_scene(shape.positions), shape.faces)
@@ -29,8 +29,7 @@ def build_surface(maps: list[DepthMap], voxel_pixels: float, faces: int, box: Bo
     def on_grid(shape: Surface) -> Surface:
         return Surface(space.to_grid(shape.positions), shape.faces)
 
-    facing = _facing_a_view(in_scene(surface), maps)
-    surface = surface.with_faces(np.logical_or.reduce(facing.take(surface.faces.T)))
+    surface = without_skirts(surface, _facing_a_view(in_scene(surface), maps))
     surface = mend(surface, lambda cells: _seen_through(space.to_scene(cells), maps))
     if box:
         surface = on_grid(unpinched(box.cut(in_scene(surface))))
@@ -51,7 +50,6 @@ def _within(surface: Surface, budget: int) -> Surface:
 
 
 def _facing_a_view(surface: Surface, maps: list[DepthMap]) -> Bools:
-    """False for the vertices of the skirts that fusion hangs from silhouettes, along the line of sight."""
     normals = unit(surface.vertex_areas())
 
     def faces(depth_map: DepthMap) -> Bools:
