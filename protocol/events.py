@@ -94,4 +94,4 @@ class MeshResult:
     mesh: Mesh
 
 
-Event: TypeAlias = Progress | Notice | Cameras | Cloud | Mesh | SplatPreview | Result | MeshResult
+Event: TypeAlias = Progress | Notice | Cameras | Cloud | SplatPreview | Result | MeshResult

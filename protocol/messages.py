@@ -107,7 +107,6 @@ class State(StrEnum):
 class Kind(StrEnum):
     CAMERAS = "cameras"
     CLOUD = "cloud"
-    MESH = "mesh"
     PREVIEW = "preview"
     RESULT = "result"
 

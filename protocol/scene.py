@@ -66,6 +66,6 @@ class Mesh:
     seen: Annotated[Floats, "N"]
     """How well each vertex was seen: 0 is a guess, and 1 is several good views."""
     texture: Texture | None = None
-    """None in a preview."""
+    """None only if the mesh was read from a PLY file."""
     next_camera: Camera | None = None
     """Where one more photo would help most, if anywhere."""

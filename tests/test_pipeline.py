@@ -58,6 +58,12 @@ def test_only_splats_reach_beyond_the_frames_and_those_are_marked():
     assert not result_of(STILL_LIFE).splats.backdrop.any()
 
 
+def test_splats_are_opaque_without_their_backdrop():
+    splats = result_of(ROOM).splats
+    alone = replace(splats, opacity_logits=np.where(splats.backdrop, -20, splats.opacity_logits))
+    assert draw(alone, views_of(ROOM)[1].camera)[..., 3].mean() > 0.9
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(0.01, (100, -50, 20)), (100, (100, -50, 20)), (1, (5e5, 5e6, 300))])
 def test_any_scale_and_position(scale, shift):
     result = finish([moved(view, scale, shift) for view in views_of()])

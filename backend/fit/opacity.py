@@ -23,6 +23,14 @@ class Dropout(Part):
         return opacities * draws.ge_(self.rate).div_(1 - self.rate)
 
 
+class StandAlone(Part):
+    """Hides the backdrop in a quarter of the steps. Else the rest would lean on it, and be see-through without it."""
+
+    def draw_with(self, opacities: Tensor, step: Step) -> Tensor:
+        hidden = step.number * 0.618034 % 1 < 0.25  # the golden ratio never falls into step with the views
+        return opacities * ~step.gaussians.backdrop if hidden else opacities
+
+
 @dataclass(frozen=True)
 class OpacityDecay(Part):
     """Fades splats in each step, and most where the loss cares least (StereoGS).

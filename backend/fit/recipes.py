@@ -11,6 +11,7 @@ from backend.fit.methods import auto, d2gs, plain, stereogs
 from backend.fit.methods.coherentgs import recipe as coherentgs
 from backend.fit.methods.sparsesurf import recipe as sparsesurf
 from backend.fit.methods.stratosplat import recipe as stratosplat
+from backend.fit.opacity import StandAlone
 from backend.fit.recipe import Recipe, Task
 from backend.priors.providers import Role, provide
 from backend.priors.trust import informed
@@ -56,5 +57,6 @@ def prepare_fit(
         plan = recipe.plan(task)
     degree = plan.sh_degree if settings.sh_degree is None else settings.sh_degree
     start = replace(plan.start, sh_rest=torch.zeros(len(plan.start), (degree + 1) ** 2 - 1, 3)).to(device)
-    fit = Fit(start, [own.view for own in maps], plan.schedule, task.pixel_size, settings.seed)
+    schedule = replace(plan.schedule, parts=(StandAlone(), *plan.schedule.parts))
+    fit = Fit(start, [own.view for own in maps], schedule, task.pixel_size, settings.seed)
     return fit, {role.value: providers.names[role] for role in Role if role in roles}

@@ -18,10 +18,10 @@ from protocol.errors import FewviewError
 from protocol.events import Cameras, MeshResult, Notice, Progress, Result, Stage
 from protocol.messages import Kind, Part, Work
 from protocol.preview import SplatPreview
-from protocol.scene import Cloud, Mesh
+from protocol.scene import Cloud
 from protocol.settings import Device
 
-_KINDS = {Cameras: Kind.CAMERAS, Cloud: Kind.CLOUD, Mesh: Kind.MESH, SplatPreview: Kind.PREVIEW}
+_KINDS = {Cameras: Kind.CAMERAS, Cloud: Kind.CLOUD, SplatPreview: Kind.PREVIEW}
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,8 @@ class Arrival:
                 self._cameras(event.views)
             case Cloud():
                 yield from self._shape(Role.POINTS, shapes.of_cloud, event)
-            case Mesh() | MeshResult():
-                yield from self._mesh(event if isinstance(event, Mesh) else event.mesh)
+            case MeshResult():
+                yield from self._mesh(event.mesh)
             case SplatPreview():
                 yield from self._splats(Role.PREVIEW, (yield from offload(event.unpack)))
             case Result():
