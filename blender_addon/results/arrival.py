@@ -59,19 +59,22 @@ class Arrival:
                 yield from self.show_whole(event.cloud, event.splats, event.mesh, event.evidence)
 
     def show_whole(self, cloud: Cloud, splats: Splats, mesh: Mesh | None, measured: Evidence) -> Steps[None]:
-        """Whatever was missed, undone or deleted on the way is made now, and again if that happens meanwhile."""
+        """Whatever was missed, undone or deleted on the way is made now, and again if that happens meanwhile.
+
+        Points that arrived earlier may be the rough first ones.
+        """
         pieces = yield from offload(evidence.pieces_of, measured)
         while True:
             result = self._collection()
             if not evidence.is_kept(result):
                 yield from self._evidence(measured, pieces)
-            elif not member(result, Role.POINTS):
+            elif not ((points := member(result, Role.POINTS)) and len(points.data.vertices) == len(cloud.positions)):
                 yield from self._shape(Role.POINTS, shapes.of_cloud, cloud)
             elif not member(result, Role.SPLATS):
                 yield from self._splats(Role.SPLATS, splats)
             elif splats.backdrop.any() and not member(result, Role.BACKDROP):
                 yield from self._splats(Role.BACKDROP, splats)
-            elif mesh and not ((shown := member(result, Role.MESH)) and (TEXTURED in shown.data or not mesh.texture)):
+            elif mesh and not member(result, Role.MESH):
                 yield from self._mesh(mesh)
             else:
                 break

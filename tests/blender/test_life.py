@@ -112,6 +112,21 @@ def test_a_server_gives_the_whole_result_to_a_client_that_missed_every_preview(a
     assert server.text.rpartition("/")[2].encode() not in (tmp_path / "a.blend").read_bytes()
 
 
+def test_rough_points_do_not_outlast_the_result(addon, result, monkeypatch):
+    show, clouds = addon.results.arrival.Arrival.show, []
+
+    def show_rough_clouds(arrival, event):
+        clouds.append(getattr(event, "cloud", event if type(event).__name__ == "Cloud" else None))
+        if clouds[-1] is event:
+            event = type(event)(event.origin, event.positions[:9], event.normals[:9], event.rgb[:9])
+        return show(arrival, event)
+
+    monkeypatch.setattr(addon.results.arrival.Arrival, "show", show_rough_clouds)
+    found = start(addon, result, "auto")
+    pump(addon)
+    assert len(found()["points"].data.vertices) == len(clouds[-1].positions) > 9
+
+
 def test_a_server_needs_a_good_string_and_online_access(addon, monkeypatch):
     stage.build()
     monkeypatch.setattr(addon.service.access, "Client", None)  # nothing may be reached
