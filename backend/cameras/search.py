@@ -26,7 +26,7 @@ class Search:
     def __init__(
         self, linker: Linker, lenses: list[Optics], lens_of: list[int], known: dict[int, Pose], seed: int
     ) -> None:
-        self._linker, self._known, self._seed = linker, known, seed
+        self._linker, self._believed, self._known, self._seed = linker, lenses, known, seed
         self._empty = Model(lenses, lens_of, {}, [], list(range(len(lenses))))
         self._unknown = set(range(len(lens_of))) - known.keys()
         self._turned = False
@@ -120,7 +120,7 @@ class Search:
             if {a, b} <= placed:
                 continue
             here, there, _ = matches_of(links, a, b)
-            motion = motion_between(empty.optics(a), here, empty.optics(b), there, self._seed)
+            motion = motion_between(self._believed[a], here, self._believed[b], there, self._seed)
             self._turned |= motion == Motion.TURNED
             if motion == Motion.TURNTABLE:
                 raise FewviewError(f"The subject turned while its background stood still, as on a turntable. {_MASKS}")
