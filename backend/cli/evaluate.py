@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from backend.cli.display import console
-from backend.cli.options import DeviceOption, Published, QualityOption, Seed, ShDegree
+from backend.cli.options import DeviceOption, Published, QualityOption, Seed, ShDegree, Without
 from backend.evaluation.names import Protocol
 from protocol.settings import Method, Settings
 
@@ -24,7 +24,7 @@ def evaluate(
     seeds: Annotated[int, typer.Option(min=1, max=100, help="Fits to average. Two or more give IMR.")] = 1,
     seen_only: Annotated[bool, typer.Option("--seen-only", help="Ignore what no training view saw.")] = False,
     lpips: Annotated[bool, typer.Option(help="LPIPS takes a few seconds a view on a CPU.")] = True,
-    without: Annotated[list[str] | None, typer.Option(metavar="COMPONENT", help="Leave it out of the method.")] = None,
+    without: Without = None,
     quality: QualityOption = Settings.quality,
     device: DeviceOption = Settings.device,
     seed: Seed = Settings.seed,

@@ -20,6 +20,7 @@ from backend.cli.options import (
     Server,
     ShDegree,
     Views,
+    Without,
     mesh_settings,
 )
 from backend.cli.remote import run_remotely
@@ -41,6 +42,7 @@ def reconstruct(
     sh_degree: ShDegree = Settings.sh_degree,
     views: Views = Settings.views,
     published_schedule: Published = False,
+    without: Without = None,
     faces: Faces = None,
     crop: Crop = None,
     closed: Closed = False,
@@ -50,7 +52,9 @@ def reconstruct(
     from backend.views.inputs import read_inputs
 
     began, mesh = time.perf_counter(), mesh_settings(faces, crop, closed)
-    settings = Settings(method, quality, device, seed, sh_degree, views, published_schedule, mesh)
+    settings = Settings(
+        method, quality, device, seed, sh_degree, views, published_schedule, mesh=mesh, without=without or []
+    )
     connection = Connection.parse(server) if server else None
     check_destination(out)
     photos = read_inputs(inputs)
@@ -103,6 +107,7 @@ def batch(
     sh_degree: ShDegree = Settings.sh_degree,
     views: Views = Settings.views,
     published_schedule: Published = False,
+    without: Without = None,
     faces: Faces = None,
     crop: Crop = None,
     closed: Closed = False,
@@ -117,7 +122,9 @@ def batch(
 
     captures, outcomes = find_captures(inputs, out), {}
     mesh = mesh_settings(faces, crop, closed)
-    settings = Settings(method, quality, device, seed, sh_degree, views, published_schedule, mesh)
+    settings = Settings(
+        method, quality, device, seed, sh_degree, views, published_schedule, mesh=mesh, without=without or []
+    )
     for outcome in run_batch(captures, settings, scheduler):
         outcomes[outcome.capture] = outcome
         console.print(f"{len(outcomes)} of {len(captures)}: {outcome.capture.out.name} {outcome.ending}")

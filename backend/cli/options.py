@@ -16,6 +16,7 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same result on 
 ShDegree = Annotated[int | None, typer.Option(help="0 to 3: how much colour may change with the direction of view.")]
 Views = Annotated[int | None, typer.Option(help="The most views to use. From more, a well-spread subset is chosen.")]
 Published = Annotated[bool, typer.Option("--published-schedule", help="Fit for as long as the method's authors did.")]
+Without = Annotated[list[str] | None, typer.Option(metavar="COMPONENT", help="Leave it out of the method.")]
 Faces = Annotated[int | None, typer.Option(help="The most faces that the mesh may have.")]
 Corners = tuple[float, float, float, float, float, float]
 Crop = Annotated[

@@ -17,15 +17,19 @@ from protocol.arrays import Bools
 
 
 def consistent_start(
-    maps: list[DepthMap], spacing: float, coarser: float = 1.5, faint_logit: float = -0.5
+    maps: list[DepthMap], spacing: float, coarser: float = 1.5, faint_logit: float = -0.5, on_planes: bool = False
 ) -> Gaussians:
-    """Dense only where the views agree. Elsewhere splats are `coarser` times as far apart, and fainter."""
+    """Dense only where the views agree, and if `on_planes` where a guess carries on a major plane.
+
+    Elsewhere splats are `coarser` times as far apart, and fainter.
+    """
 
     def of(own: DepthMap) -> Gaussians:
         parts = []
         for agreed, step, logit in ((True, spacing, 0.0), (False, coarser * spacing, faint_logit)):
             rows, columns = grid(own, step)
-            kept = (consistent(own, maps, rows, columns) == agreed) & plausible(own, maps, rows, columns)
+            continued = (own.certainty[rows, columns] > 0) & ~own.confirmed[rows, columns] & on_planes
+            kept = ((consistent(own, maps, rows, columns) | continued) == agreed) & plausible(own, maps, rows, columns)
             parts.append(discs(own, rows[kept], columns[kept], step / 2, logit, backdrop=False))
         return joined(parts)
 

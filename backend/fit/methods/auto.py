@@ -28,9 +28,11 @@ def _plan(task: Task) -> Plan:
     task = replace(task, settings=replace(task.settings, published_schedule=False))  # it has none
     cut_out = all(is_cut_out(own.view) for own in task.maps)
     # In a whole scene most of what a new view gets wrong is a guess, so guesses must earn their opacity.
-    start = consistent_start(task.maps, task.spacing, *(() if cut_out else (1.8, -1.5)))
+    start = consistent_start(task.maps, task.spacing, *(() if cut_out else (3.5, -2.5, True)))
     start = with_backdrop(start, task.maps) if task.uses("backdrop") else start
     dropout, decay, rates = _FOR_OBJECTS if cut_out else _FOR_SCENES
+    if task.settings.quality == Quality.DRAFT:  # too short a fit to recover from more
+        dropout = min(dropout, 0.15)
     parts = {"dropout": Dropout(dropout), "opacity-decay": OpacityDecay(decay)}
     return Plan(start, 0, task.pace(1, 1).schedule(parts, rates))
 

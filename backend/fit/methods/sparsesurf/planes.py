@@ -86,7 +86,9 @@ def rendered_maps(gaussians: Gaussians, maps: list[DepthMap]) -> list[DepthMap]:
         rows, columns = np.nonzero(own.confirmed)
         confirmed = np.zeros_like(own.confirmed)
         confirmed[rows, columns] = consistent(own, drawn, rows, columns)
-        checked.append(replace(own, confirmed=confirmed, confidence=stereo.certainty * (confirmed == stereo.confirmed)))
+        planes = np.where(confirmed, own.planes, stereo.planes)
+        confidence = stereo.certainty * (confirmed == stereo.confirmed)
+        checked.append(replace(own, planes=planes, confirmed=confirmed, confidence=confidence))
     return checked
 
 
