@@ -93,17 +93,19 @@ def test_after_a_dead_or_hung_backend_the_preview_stays_and_the_next_job_runs(
     assert found().keys() >= WHOLE
 
 
-def test_a_server_gives_the_whole_result_to_a_client_that_missed_every_preview(addon, result, tmp_path):
+def test_a_server_gives_the_whole_result_to_a_client_that_missed_every_preview(addon, result, tmp_path, monkeypatch):
+    follow, events = addon.protocol.client.Client.follow, []
+
+    def follow_late(client, job):
+        events.extend(follow(client, job))
+        yield from follow(client, job)
+
+    monkeypatch.setattr(addon.protocol.client.Client, "follow", follow_late)
     with running_server() as server:
         addon.preferences.preferences().connection = server.text
         found = start(addon, result, "auto")
-        pump(addon, until=lambda: addon.tasks.status.stage == "Sending the views")
-        addon.tasks.pump()
-        with addon.protocol.client.Client(addon.protocol.connection.Connection.parse(server.text)) as client:
-            while not (jobs := [job for job in addon.protocol.client.wait(client.jobs()) if job.state != "uploading"]):
-                addon.tasks.pump()
-            *_, expected = client.follow(jobs[0].job)
         pump(addon)
+    expected = events[-1]
     assert found().keys() >= WHOLE
     np.testing.assert_equal(
         values(found()["splats"].data, "position"), expected.splats.positions[~expected.splats.backdrop]
