@@ -48,7 +48,7 @@ class JobFailedError(FewviewError):
     """The job ended on the server without a result."""
 
 
-def wait(task: Task[T]) -> T:
+def wait(task: Generator[object, None, T]) -> T:
     """What a task returns. Its events are dropped."""
     while True:
         try:

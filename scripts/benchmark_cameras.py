@@ -6,11 +6,9 @@ With --psnr, scenes that have a transforms_test.json are also reconstructed with
 import argparse
 import tempfile
 import time
-from collections.abc import Generator
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pycolmap
@@ -29,6 +27,7 @@ from backend.views.pictures import ideal_view
 from backend.views.prepare import prepare
 from backend.views.view import View
 from protocol.camera import Camera
+from protocol.client import wait
 from protocol.errors import FewviewError
 from protocol.events import Result
 from protocol.scene import SH_DC, Photo
@@ -37,17 +36,9 @@ from protocol.settings import Quality, Settings
 Rotations = dict[str, np.ndarray]
 
 
-def outcome(work: Generator[Any, None, Any]) -> Any:
-    while True:
-        try:
-            next(work)
-        except StopIteration as end:
-            return end.value
-
-
 def ours(photos: list[Photo], settings: Settings) -> Rotations:
     try:
-        return {view.name: view.camera.rotation for view in outcome(prepare(photos, settings)).placed}
+        return {view.name: view.camera.rotation for view in wait(prepare(photos, settings)).placed}
     except FewviewError:
         return {}
 

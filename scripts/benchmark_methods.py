@@ -3,11 +3,9 @@
 import argparse
 import sys
 import tempfile
-from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from benchmark import whole_process
 
@@ -23,6 +21,7 @@ from backend.fit.recipes import LEARNED, RECIPES, prepare_fit
 from backend.quality import EFFORTS
 from backend.surface.stage import begin_surface
 from backend.views.prepare import prepare
+from protocol.client import wait
 from protocol.settings import Device, Method, Quality, Settings
 
 
@@ -34,14 +33,6 @@ def head(*titles: str) -> None:
     print()
     show(*titles)
     show(*["---"] * len(titles))
-
-
-def outcome(stage: Generator[Any, None, Any]) -> Any:
-    try:
-        while True:
-            next(stage)
-    except StopIteration as end:
-        return end.value
 
 
 def judge_of(scene: Path, device: Device, surface: bool) -> Judge:
@@ -72,8 +63,8 @@ def components(method: Method, scene: Path, quality: Quality, device: Device) ->
     """All rows share one set of depth maps."""
     settings, recipe = Settings(method, quality, device), RECIPES[method]
     judge = judge_of(scene, device, surface=bool(recipe.surface))
-    given = outcome(prepare(judge.split.train, settings))
-    maps, lonely = outcome(estimate_depths(given.views, EFFORTS[quality].stereo_rounds, settings.seed, judge.device))
+    given = wait(prepare(judge.split.train, settings))
+    maps, lonely = wait(estimate_depths(given.views, EFFORTS[quality].stereo_rounds, settings.seed, judge.device))
     pictures = [picture for index, picture in enumerate(given.pictures) if index not in lonely]
     on_surface = (
         ["completeness", "recall"] + ["chamfer", "f_score"] * judge.split.rules.dense if judge.reference else []
@@ -83,7 +74,7 @@ def components(method: Method, scene: Path, quality: Quality, device: Device) ->
     rows = {"whole": [LEARNED]} | {f"without `{name}`": [name, LEARNED] for name in recipe.components}
     rows["with learned priors"] = []
     for label, without in rows.items():
-        fit, providers = outcome(prepare_fit(maps, replace(settings, without=without), judge.device))
+        fit, providers = wait(prepare_fit(maps, replace(settings, without=without), judge.device))
         if not without and all(name.startswith("built-in") for name in providers.values()):
             continue
         list(fit.steps())
@@ -91,7 +82,8 @@ def components(method: Method, scene: Path, quality: Quality, device: Device) ->
         with tempfile.TemporaryDirectory() as name:
             write_splats(Path(name, "splats.ply"), gaussians.export(given.frame))
             if recipe.surface and on_surface:
-                mesh, _ = outcome(begin_surface(recipe.surface(gaussians, maps), pictures, given.frame, settings))
+                mesh, _ = wait(begin_surface(recipe.surface(gaussians, maps), pictures, given.frame, settings))
+                assert mesh is not None
                 write_mesh(Path(name, "mesh.ply"), mesh)
             scores = judge([Path(name)])[0]
         show(label, f"{scores['psnr']:.2f}", *(f"{scores[name]:.3f}" for name in ("ssim", *on_surface)))
