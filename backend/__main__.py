@@ -1,4 +1,4 @@
-from backend.cli.app import app
+from backend.cli.main import main
 
 if __name__ == "__main__":
-    app(prog_name="fewview")
+    main()

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from backend.depth.stereo import try_out
+from backend.depth.stage import try_out
 from backend.kernels.threads import THREADS
 from backend.raster.cpu import composite as cpu
 from backend.raster.cuda import composite as cuda

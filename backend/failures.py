@@ -15,3 +15,7 @@ def explain(error: Exception) -> str:
         return f"{error.strerror}: {error.filename}" if error.filename else str(error)
     logging.getLogger("backend").error("Unexpected failure", exc_info=error)
     return f"Fewview hit a fault of its own ({type(error).__name__}: {error}). Please report it."
+
+
+def needs_extra(subject: str, extra: str) -> str:
+    return f'{subject} needs the extra "{extra}". In Fewview\'s source folder, run: pip install ".[{extra}]"'

@@ -7,20 +7,20 @@ import time
 from collections.abc import Generator, Iterator
 
 from backend.cameras.frame import SceneFrame
+from backend.cameras.stage import prepare
 from backend.depth.maps import pixel_size
-from backend.depth.stereo import estimate_depths
+from backend.depth.stage import estimate_depths
 from backend.devices import choose_device
 from backend.fit.loop import Fit
 from backend.fit.outputs import for_preview, new_view, visible
-from backend.fit.recipes import prepare_fit, recipe_for
+from backend.fit.stage import prepare_fit, recipe_for
 from backend.kernels.jit import is_compiled
 from backend.log import Log
+from backend.progress import relayed
 from backend.quality import EFFORTS
 from backend.splats.gaussians import Gaussians
 from backend.surface.cloud import build_cloud
 from backend.surface.stage import begin_surface, remesh
-from backend.views.batches import relayed
-from backend.views.prepare import prepare
 from protocol import __version__
 from protocol.events import Cameras, Event, Notice, Progress, Report, Result, Stage
 from protocol.messages import Remesh, Work

@@ -7,6 +7,8 @@ from protocol.settings import Quality
 
 @dataclass(frozen=True)
 class Effort:
+    views: int
+    """The most that are used, unless the job asks for another number."""
     total_pixels: int
     """Views are shrunk below `Quality.pixels` if together they exceed this."""
     picture_pixels: int
@@ -25,7 +27,7 @@ class Effort:
 
 
 EFFORTS = {
-    Quality.DRAFT: Effort(2_500_000, 2_000_000, 2, 3.0, 150_000, 90, 2.5, 60_000, 2048),
-    Quality.STANDARD: Effort(6_000_000, 13_000_000, 3, 2.0, 300_000, 210, 1.6, 200_000, 4096),
-    Quality.HIGH: Effort(15_000_000, 52_000_000, 5, 1.5, 1_000_000, 600, 1.3, 600_000, 8192),
+    Quality.DRAFT: Effort(20, 2_500_000, 2_000_000, 2, 3.0, 150_000, 90, 2.5, 60_000, 2048),
+    Quality.STANDARD: Effort(24, 6_000_000, 13_000_000, 3, 2.0, 300_000, 210, 1.6, 200_000, 4096),
+    Quality.HIGH: Effort(48, 15_000_000, 52_000_000, 5, 1.5, 1_000_000, 600, 1.3, 600_000, 8192),
 }

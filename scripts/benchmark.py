@@ -24,7 +24,7 @@ from PIL import Image
 from backend.demo.scene import STILL_LIFE, Box, orbit_camera, trace
 from backend.files.folder import write_result
 from backend.files.records import write_transforms
-from backend.views.inputs import read_inputs
+from backend.inputs.reading import read_inputs
 from protocol.client import Client, wait
 from protocol.connection import Connection
 from protocol.events import PlacedView, Result

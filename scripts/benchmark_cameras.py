@@ -19,12 +19,12 @@ from scipy.spatial.transform import Rotation
 from backend import pipeline
 from backend.cameras.alignment import onto
 from backend.cameras.model import Pose
+from backend.cameras.stage import prepare
+from backend.images.decoding import decode
+from backend.inputs.reading import read_inputs
 from backend.raster.render import render
 from backend.splats.gaussians import Gaussians
-from backend.views.images import decode
-from backend.views.inputs import read_inputs
 from backend.views.pictures import ideal_view
-from backend.views.prepare import prepare
 from backend.views.view import View
 from protocol.camera import Camera
 from protocol.client import wait

@@ -9,7 +9,8 @@ from statistics import fmean
 
 from benchmark import whole_process
 
-from backend.depth.stereo import estimate_depths
+from backend.cameras.stage import prepare
+from backend.depth.stage import estimate_depths
 from backend.devices import choose_device
 from backend.evaluation.names import Protocol
 from backend.evaluation.protocols import read_split
@@ -17,10 +18,9 @@ from backend.evaluation.results import Judge
 from backend.evaluation.surfaces import read_shape
 from backend.files.ply import write_mesh, write_splats
 from backend.fit.outputs import visible
-from backend.fit.recipes import LEARNED, RECIPES, prepare_fit
+from backend.fit.stage import LEARNED, RECIPES, prepare_fit
 from backend.quality import EFFORTS
 from backend.surface.stage import begin_surface
-from backend.views.prepare import prepare
 from protocol.client import wait
 from protocol.settings import Device, Method, Quality, Settings
 

@@ -17,8 +17,8 @@ import cv2
 import psutil
 
 from backend.demo.scene import orbit_camera, trace
+from backend.inputs.reading import read_inputs
 from backend.pipeline import reconstruct
-from backend.views.inputs import read_inputs
 from protocol.client import Client, wait
 from protocol.connection import Connection
 from protocol.events import Event, Notice, Progress, Result, Stage

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from backend.views.inputs import is_capture, is_video
+from backend.inputs.reading import is_capture, is_video
 from protocol.errors import FewviewError
 
 

@@ -3,11 +3,12 @@
 Views go out and results come back as encoded bytes, so workers need no shared disk.
 """
 
+import hashlib
 import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import dask
@@ -15,8 +16,8 @@ from distributed import Client, Future, KilledWorker, LocalCluster, get_worker, 
 
 from backend.batch.captures import Capture
 from backend.failures import explain
-from backend.files.folder import check_destination, finished_with, write_result
-from backend.views.inputs import read_inputs
+from backend.files.folder import check_destination, holds_result_of, write_result
+from backend.inputs.reading import read_inputs
 from protocol import __version__
 from protocol.codec import decode, encode
 from protocol.errors import FewviewError
@@ -40,28 +41,34 @@ class Outcome:
 
 def run_batch(captures: list[Capture], settings: Settings, scheduler: str | None) -> Iterator[Outcome]:
     """Yields each capture's outcome as it becomes known."""
-    finished = [capture for capture in captures if finished_with(capture.out, settings)]
-    yield from (Outcome(capture, Ending.SKIPPED, "finished earlier") for capture in finished)
-    if not (waiting := [capture for capture in captures if capture not in finished]):
-        return
-    with _client(scheduler, settings) as client:
-        running: dict[Future, Capture] = {}
+    waiting, running, client = list(captures), dict[Future, tuple[Capture, str]](), None
+    with ExitStack() as stack:
         while waiting or running:
             # One spare for each worker keeps them all busy, without every capture in memory at once.
-            if waiting and len(running) < 2 * max(len(client.nthreads()), 1):
-                capture = waiting.pop(0)
-                try:
-                    check_destination(capture.out)
-                    job = encode(Job(read_inputs([capture.source]), settings))
-                except Exception as error:
-                    yield Outcome(capture, Ending.FAILED, explain(error))
+            if waiting and len(running) < 2 * max(len(client.nthreads()) if client else 0, 1):
+                if isinstance(work := _prepared(capture := waiting.pop(0), settings), Outcome):
+                    yield work
                 else:
-                    running[client.submit(_reconstruct, job, __version__, pure=False)] = capture
+                    client = client or stack.enter_context(_client(scheduler, settings))
+                    running[client.submit(_reconstruct, work[0], __version__, pure=False)] = capture, work[1]
                 continue
             with suppress(TimeoutError, CancelledError):  # look again soon: workers may have joined
                 wait(list(running), timeout=2, return_when="FIRST_COMPLETED")
             for future in [future for future in running if future.done()]:
-                yield _collect(future, running.pop(future))
+                yield _collect(future, *running.pop(future))
+
+
+def _prepared(capture: Capture, settings: Settings) -> tuple[bytes, str] | Outcome:
+    """The encoded job and its fingerprint, which is the same for any device. Or how the capture ends without one."""
+    try:
+        photos = read_inputs([capture.source])
+        fingerprint = hashlib.sha256(encode(Job(photos, replace(settings, device=Device.AUTO)))).hexdigest()
+        if holds_result_of(capture.out, fingerprint):
+            return Outcome(capture, Ending.SKIPPED, "finished earlier")
+        check_destination(capture.out)
+        return encode(Job(photos, settings)), fingerprint
+    except Exception as error:
+        return Outcome(capture, Ending.FAILED, explain(error))
 
 
 @contextmanager
@@ -93,12 +100,12 @@ def _local_client(settings: Settings) -> Client:
     return Client(cluster)
 
 
-def _collect(future: Future, capture: Capture) -> Outcome:
+def _collect(future: Future, capture: Capture, fingerprint: str) -> Outcome:
     try:
         result = decode(future.result(), Result | Refused)
         if isinstance(result, Refused):
             return Outcome(capture, Ending.FAILED, result.reason)
-        write_result(capture.out, result)
+        write_result(capture.out, result, fingerprint)
     except KilledWorker:
         return Outcome(capture, Ending.FAILED, "Its workers died again and again, most likely for lack of memory.")
     except CancelledError:

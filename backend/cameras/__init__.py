@@ -1,1 +1,1 @@
-"""Finds cameras from photos, checks given ones, and defines the normalised frame that later stages work in."""
+"""Gives every view a camera, in the normalised frame that later stages work in. `stage` is the way in."""

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from backend.cameras.model import Pose
 from backend.cameras.upright import Similarity
-from backend.views.tags import Flight
+from backend.images.tags import Flight
 from protocol.arrays import Doubles
 
 _EQUATOR, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999e-3

@@ -15,7 +15,7 @@ from backend.cameras.model import Model, Pose
 from backend.cameras.placement import Placement
 from backend.cameras.search import Search
 from backend.cameras.upright import centred, level_rotation
-from backend.views.images import Decoded
+from backend.images.decoding import Decoded
 from backend.views.pictures import ideal_view, resized
 from backend.views.view import View
 from protocol.arrays import Doubles
@@ -75,7 +75,7 @@ def find_cameras(photos: list[Photo], images: list[Decoded], seed: int) -> Gener
     if not given:
         model = yield from _stood_up(model, agreeing, linker, images)
 
-    cameras = {n: given.get(n) or _in_world(model.camera(n), frame).resized(*images[n].size) for n in placed}
+    cameras = {n: given.get(n) or frame.release(model.camera(n)).resized(*images[n].size) for n in placed}
     sizes = [view.rgba.shape[1::-1] for view in views]
     matches = {
         (placed.index(a), placed.index(b)): (link.source / sizes[a], link.target / sizes[b])
@@ -91,10 +91,6 @@ def _matching_view(name: str, image: Decoded, camera: Camera | None, frame: Scen
     camera = frame.adopt(camera) if camera else Camera(width, height, focal, focal, width / 2, height / 2, np.eye(4))
     zoom = min((_PIXELS / (width * height)) ** 0.5, 1.5)
     return resized(ideal_view(View(name, camera, image.rgba), np.inf), (round(width * zoom), round(height * zoom)))
-
-
-def _in_world(camera: Camera, frame: SceneFrame) -> Camera:
-    return SceneFrame(-frame.origin / frame.unit, 1 / frame.unit).adopt(camera)
 
 
 def _stood_up(model: Model, agreeing: Links, linker: Linker, images: list[Decoded]) -> Generator[Notice, None, Model]:

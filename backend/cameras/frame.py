@@ -27,3 +27,7 @@ class SceneFrame:
         scene_from_camera = camera.world_from_camera.copy()
         scene_from_camera[:3, 3] = (camera.centre - self.origin) / self.unit
         return replace(camera, world_from_camera=scene_from_camera)
+
+    def release(self, camera: Camera) -> Camera:
+        """A camera of this frame in the caller's."""
+        return SceneFrame(-self.origin / self.unit, 1 / self.unit).adopt(camera)

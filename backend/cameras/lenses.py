@@ -3,8 +3,8 @@
 import numpy as np
 
 from backend.cameras.model import Model, Optics
-from backend.views.images import Decoded
-from backend.views.tags import Tags
+from backend.images.decoding import Decoded
+from backend.images.tags import Tags
 from protocol.camera import Camera
 
 _UNKNOWN_FOCAL = 0.5

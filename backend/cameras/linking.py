@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from backend.cameras.features import Features, Guesses, detect, grey_of, match, with_warps
 from backend.cameras.graph import Links, Pair, best_pairs
 from backend.cameras.model import Model, squares
 from backend.cameras.outlines import Outlines
 from backend.cameras.patches import Link, Patches, find_patches, grow
+from backend.images.features import Features, Guesses, detect, grey_of, match, with_warps
 from backend.kernels.threads import each
-from backend.views.batches import in_batches
+from backend.progress import in_batches
 from protocol.arrays import Bytes, Floats
 
 _FEATURE_PIXELS = 200_000

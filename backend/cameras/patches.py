@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from backend.cameras.features import Guesses
+from backend.images.features import Guesses
 from backend.kernels.jit import inlined, kernel
 from protocol.arrays import Bools, Bytes, Doubles, Floats, Longs
 

@@ -1,6 +1,7 @@
 """Makes a model precise, against matches that its own cameras help to find, and drops what those do not bear out."""
 
 from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from backend.cameras.lenses import may_be_zoomed
 from backend.cameras.linking import Linker
 from backend.cameras.mapping import MIN_STRENGTH, is_held
 from backend.cameras.model import Model
-from backend.views.batches import between
+from backend.progress import between
 
 _FIRM = 150
 """The strength of a view that needs no second look."""
@@ -34,12 +35,25 @@ def is_sound(model: Model, links: Links) -> bool:
 
 
 def shows_depth(model: Model, links: Links) -> bool:
-    """Whether a good part of some view shifts against the distance. A bent lens hides a mere turn until it is known."""
-    for (a, b), link in model.triangulate(links, 0.5).items():
-        baseline = np.linalg.norm(model.poses[a].centre - model.poses[b].centre)
-        if np.percentile(model.depths[a][link.patches], 80) * baseline > _MIN_PARALLAX:
-            return True
-    return False
+    """Whether a good part of some view shifts against the distance, and cameras on one spot cannot explain that.
+
+    A turn with a bent lens can pass for a short step before a curved wall.
+    """
+    agreeing = model.triangulate(links, 0.5)
+    parallaxes = (
+        np.percentile(model.depths[a][link.patches], 80) * np.linalg.norm(model.poses[a].centre - model.poses[b].centre)
+        for (a, b), link in agreeing.items()
+    )
+    if max(parallaxes, default=0) <= _MIN_PARALLAX:
+        return False
+    poses = {view: replace(pose, centre=np.zeros(3)) for view, pose in model.poses.items()}
+    on_one_spot, sample = (
+        replace(model, poses=poses, depths=list(map(np.zeros_like, model.depths))),
+        thinned(agreeing, 100),
+    )
+    for scale in (30, 1):
+        on_one_spot = adjust(on_one_spot, sample, scale, 4)
+    return cost_of(on_one_spot, sample, 0.3) > 3 * cost_of(model, sample, 0.3)
 
 
 def polish(model: Model, linker: Linker) -> Generator[float, None, Model]:

@@ -15,8 +15,10 @@ from backend.cameras.mapping import MIN_STRENGTH, Mapper, support
 from backend.cameras.model import Model, Optics, Pose
 from backend.cameras.motion import Motion, motion_between
 from backend.cameras.polish import is_sound, polish, shows_depth, weak_views
-from backend.views.batches import between
+from backend.priors.matcher import learned_matcher
+from backend.progress import between
 from protocol.errors import FewviewError
+from protocol.events import Notice
 
 _OVERLAP = "Neighbouring photos should be sharp, show mostly the same things, and be at most about 30 degrees apart."
 _MASKS = "Mask the background out, with alpha or a file such as masks/NAME.png, or walk around the subject instead."
@@ -32,7 +34,7 @@ class Search:
         self._turned = False
         self.provider = "built-in SIFT and patches"
 
-    def run(self) -> Generator[float, None, Model]:
+    def run(self) -> Generator[float | Notice, None, Model]:
         """Yields the fraction done."""
         linker = self._linker
         yield from between(linker.link_plainly(), 0, 0.35)
@@ -51,12 +53,7 @@ class Search:
         if model and self._missing(model) and may_be_zoomed(model):
             model = yield from between(self._with_zoomed(model), 0.7, 0.7)
         if (missing := self._missing(model)) and (model or not self._turned):
-            from backend.priors.matcher import learned_matcher
-
-            if matcher := learned_matcher():
-                self.provider = matcher.name
-                yield from between(linker.link_learned(matcher, missing), 0.7, 0.78)
-                model = yield from between(self._map(self._empty, model, 2), 0.78, 0.8)
+            model = yield from self._with_learned(model, missing)
         model = model and (yield from between(polish(model, linker), 0.8, 1))
         if not model or self._missing(model) == self._unknown or not is_sound(model, linker.links):
             raise self._failure()
@@ -140,6 +137,13 @@ class Search:
         mapper = Mapper(self._linker.links, self._linker.outlines, self._seed)
         larger = yield from mapper.extend(replace(model, lens_of=lens_of))
         return larger if len(larger.poses) > len(model.poses) else model
+
+    def _with_learned(self, model: Model | None, missing: set[int]) -> Generator[float | Notice, None, Model | None]:
+        if not (matcher := (yield from learned_matcher())):
+            return model
+        self.provider = matcher.name
+        yield from between(self._linker.link_learned(matcher, missing), 0.7, 0.78)
+        return (yield from between(self._map(self._empty, model, 2), 0.78, 0.8))
 
     def _closed(self, model: Model) -> Model:
         """Errors add up around a ring of views, until the matches that would close it look wrong. Gives them a try."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from backend.cameras.model import Model, Pose
-from backend.views.images import size_within
+from backend.images.decoding import size_within
 from protocol.arrays import Bytes, Doubles
 
 _SUBJECT_WIDTH = 2.0

@@ -1,40 +1,40 @@
-"""The `fewview` command: its subcommands, and how each of them ends."""
+"""The subcommands of `fewview`, and how each of them fails."""
 
-import atexit
-import gc
-import signal
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from backend.cli import evaluate, local, remote
 from backend.cli.display import console
+from backend.cli.stopping import unwinding
 from backend.failures import explain
+from protocol import __version__
 
-app = typer.Typer(
-    help="Gaussian splats, points and a mesh from a few views.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"Fewview {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _fewview(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Say which release.")] = False,
+) -> None:
+    """Gaussian splats, points and a textured mesh from a few photos."""
 
 
 def _with_one_message(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
-        # torch and numba create a million lasting objects, which the collector need not go through again and again.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
         try:
             command(**arguments)
         except typer.Exit:
             raise
-        except KeyboardInterrupt:
-            console.print("Stopped. Any earlier result is unchanged.")
-            raise typer.Exit(130) from None
         except Exception as error:
             console.print(f"Error: {explain(error)}", style="red")
             raise typer.Exit(1) from None
@@ -42,9 +42,17 @@ def _with_one_message(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (
-    *(local.reconstruct, local.remesh, local.demo, local.batch, local.doctor),
-    *(remote.serve, remote.jobs, remote.fetch, remote.forget),
-):
-    app.command()(_with_one_message(_command))
-app.command("eval")(_with_one_message(evaluate.evaluate))
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "reconstruct": local.reconstruct,
+    "remesh": local.remesh,
+    "demo": local.demo,
+    "doctor": local.doctor,
+    "eval": evaluate.evaluate,
+    "batch": unwinding()(local.batch),
+    "serve": unwinding()(remote.serve),
+    "jobs": remote.jobs,
+    "fetch": remote.fetch,
+    "forget": remote.forget,
+}
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_with_one_message(_command))

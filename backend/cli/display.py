@@ -30,7 +30,7 @@ def watch(events: Iterable[Event | None], ending: type[T]) -> T:
                     bars.update(task, completed=1)
                 return event
             if isinstance(event, Notice):
-                console.print("Warning: " * event.warning + event.text, style="yellow" if event.warning else None)
+                tell(event)
             elif isinstance(event, Progress):
                 if event.stage not in tasks:
                     for earlier in tasks.values():
@@ -40,6 +40,10 @@ def watch(events: Iterable[Event | None], ending: type[T]) -> T:
                         console.print(event.stage.label)
                 bars.update(tasks[event.stage], completed=event.fraction)
     raise FewviewError("That job only made a mesh, for Blender. It holds no result to write.")
+
+
+def tell(notice: Notice) -> None:
+    console.print("Warning: " * notice.warning + notice.text, style="yellow" if notice.warning else None)
 
 
 def write_and_tell(out: Path, result: Result, began: float) -> None:

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from backend.cli.display import console
-from backend.cli.options import DeviceOption, Published, QualityOption, Seed, ShDegree, Without
+from backend.cli.display import console, tell
+from backend.cli.options import DeviceOption, Published, QualityOption, Seed, ShDegree
 from backend.evaluation.names import Protocol
+from protocol.client import wait
 from protocol.settings import Method, Settings
 
 
@@ -24,7 +25,7 @@ def evaluate(
     seeds: Annotated[int, typer.Option(min=1, max=100, help="Fits to average. Two or more give IMR.")] = 1,
     seen_only: Annotated[bool, typer.Option("--seen-only", help="Ignore what no training view saw.")] = False,
     lpips: Annotated[bool, typer.Option(help="LPIPS takes a few seconds a view on a CPU.")] = True,
-    without: Without = None,
+    without: Annotated[list[str] | None, typer.Option(metavar="COMPONENT", help="Leave it out of the method.")] = None,
     quality: QualityOption = Settings.quality,
     device: DeviceOption = Settings.device,
     seed: Seed = Settings.seed,
@@ -34,9 +35,9 @@ def evaluate(
     """Score methods, or a finished result, on held-out views and against a reference surface."""
     from backend.evaluation.sheets import table
     from backend.evaluation.study import Study, run_study
-    from backend.priors.weights import told
+    from backend.progress import relayed
 
     settings = Settings(Method.AUTO, quality, device, seed, sh_degree, views, published_schedule, without=without or [])
     study = Study(settings, method or [Method.AUTO], seeds, protocol, shrink, seen_only, lpips)
-    typer.echo(table(told(run_study(study, scenes, out, result))), nl=False)
+    typer.echo(table(wait(relayed(run_study(study, scenes, out, result), tell))), nl=False)
     console.print(f"Wrote the table, the scores and the comparisons to {out}.")

@@ -7,76 +7,53 @@ from typing import Annotated
 import typer
 
 from backend.cli.display import console, print_table, watch, write_and_tell
-from backend.cli.options import (
-    Closed,
-    Crop,
-    DeviceOption,
-    Faces,
-    MethodOption,
-    Out,
-    Published,
-    QualityOption,
-    Seed,
-    Server,
-    ShDegree,
-    Views,
-    Without,
-    mesh_settings,
-)
+from backend.cli.options import DeviceOption, Out, QualityOption, Server, job_settings, mesh_settings, options_for
 from backend.cli.remote import run_remotely
+from backend.cli.stopping import unwinding
+from backend.failures import needs_extra
 from protocol.connection import Connection
 from protocol.errors import FewviewError
 from protocol.events import MeshResult, Result
 from protocol.messages import Job
-from protocol.settings import Settings
+from protocol.settings import MeshSettings, Settings
 
 
+@options_for("settings", job_settings)
 def reconstruct(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Photos, a folder, a video or a posed set.")],
     out: Out,
-    method: MethodOption = Settings.method,
-    quality: QualityOption = Settings.quality,
-    device: DeviceOption = Settings.device,
+    settings: Settings,
     server: Server = "",
-    seed: Seed = Settings.seed,
-    sh_degree: ShDegree = Settings.sh_degree,
-    views: Views = Settings.views,
-    published_schedule: Published = False,
-    without: Without = None,
-    faces: Faces = None,
-    crop: Crop = None,
-    closed: Closed = False,
 ) -> None:
-    """Turn photos into splats, points and a mesh."""
-    from backend.files.folder import check_destination
-    from backend.views.inputs import read_inputs
+    """Turn photos into splats, points and a textured mesh."""
+    _reconstruct(inputs, out, settings, Connection.parse(server) if server else None)
 
-    began, mesh = time.perf_counter(), mesh_settings(faces, crop, closed)
-    settings = Settings(
-        method, quality, device, seed, sh_degree, views, published_schedule, mesh=mesh, without=without or []
-    )
-    connection = Connection.parse(server) if server else None
+
+def _reconstruct(inputs: list[Path], out: Path, settings: Settings, connection: Connection | None) -> None:
+    from backend.files.folder import check_destination
+    from backend.inputs.reading import read_inputs
+
+    began = time.perf_counter()
     check_destination(out)
     photos = read_inputs(inputs)
     if connection:
-        run_remotely(connection, Job(photos, settings), out, began)
+        with unwinding():
+            run_remotely(connection, Job(photos, settings), out, began)
     else:
         from backend import pipeline
 
         write_and_tell(out, watch(pipeline.reconstruct(photos, settings), Result), began)
 
 
+@options_for("wanted", mesh_settings)
 def remesh(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A finished result.")],
-    faces: Faces = None,
-    crop: Crop = None,
-    closed: Closed = False,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A finished result.")], wanted: MeshSettings
 ) -> None:
     """Replace a result's mesh with one of other settings, without measuring or fitting again."""
     from backend.files.folder import check_destination, read_evidence, replace_mesh
     from backend.surface import stage
 
-    began, wanted = time.perf_counter(), mesh_settings(faces, crop, closed)
+    began = time.perf_counter()
     evidence, quality = read_evidence(folder)
     check_destination(folder)
     mesh = watch(stage.remesh(evidence, Settings(quality=quality, mesh=wanted)), MeshResult).mesh
@@ -87,44 +64,32 @@ def remesh(
 def demo(
     out: Out = Path("fewview-demo"), quality: QualityOption = Settings.quality, device: DeviceOption = Settings.device
 ) -> None:
-    """Draw four views of a small scene into OUT/input, and reconstruct them."""
+    """Draw four views of a small scene into DIR/input, and reconstruct them."""
     from backend.demo.views import write_example
     from backend.files.folder import check_destination
 
     check_destination(out)
     write_example(out / "input")
-    reconstruct([out / "input"], out, quality=quality, device=device)
+    _reconstruct([out / "input"], out, Settings(quality=quality, device=device), None)
+    console.print(f"Look at {out / 'preview.png'}, or open {out / 'mesh.glb'} in any 3D program.")
 
 
+@options_for("settings", job_settings)
 def batch(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Captures, or folders of captures.")],
-    out: Annotated[Path, typer.Option(help="Gets one result folder for each capture.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one result folder for each capture.")],
+    settings: Settings,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a running Dask scheduler.")] = None,
-    method: MethodOption = Settings.method,
-    quality: QualityOption = Settings.quality,
-    device: DeviceOption = Settings.device,
-    seed: Seed = Settings.seed,
-    sh_degree: ShDegree = Settings.sh_degree,
-    views: Views = Settings.views,
-    published_schedule: Published = False,
-    without: Without = None,
-    faces: Faces = None,
-    crop: Crop = None,
-    closed: Closed = False,
 ) -> None:
     """Reconstruct many captures, here or on a Dask cluster. Those already finished are skipped."""
     from backend.batch.captures import find_captures
 
     try:
         from backend.batch.cluster import Ending, run_batch
-    except ModuleNotFoundError as error:
-        raise FewviewError(f'Batches need {error.name}, which pip install ".[cluster]" adds.') from None
+    except ModuleNotFoundError:
+        raise FewviewError(needs_extra("A batch", "cluster")) from None
 
     captures, outcomes = find_captures(inputs, out), {}
-    mesh = mesh_settings(faces, crop, closed)
-    settings = Settings(
-        method, quality, device, seed, sh_degree, views, published_schedule, mesh=mesh, without=without or []
-    )
     for outcome in run_batch(captures, settings, scheduler):
         outcomes[outcome.capture] = outcome
         console.print(f"{len(outcomes)} of {len(captures)}: {outcome.capture.out.name} {outcome.ending}")

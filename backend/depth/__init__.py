@@ -1,1 +1,1 @@
-"""Multi-view stereo that needs no weights. `stereo.estimate_depths` is the way in."""
+"""Multi-view stereo that needs no weights. `stage` is the way in."""

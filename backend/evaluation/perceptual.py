@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, max_pool2d
 
+from backend.failures import needs_extra
 from backend.priors.weights import Model, fetch
 from protocol.events import Notice
 
@@ -51,7 +52,7 @@ class Lpips:
 def find_lpips(device: torch.device) -> Generator[Notice, None, Lpips | None]:
     # The package is wanted for its weights alone: its code would download VGG from a second place.
     if not (package := find_spec("lpips")) or not package.origin:
-        yield Notice('LPIPS is left out. pip install ".[lpips]" adds it.')
+        yield Notice(needs_extra("LPIPS is left out. It", "lpips"))
     elif folder := (yield from fetch(VGG)):
         return Lpips(folder / "model.safetensors", Path(package.origin).parent / "weights/v0.1/vgg.pth", device)
     else:

@@ -9,13 +9,12 @@ import numpy as np
 from PIL import Image
 
 from backend.evaluation.names import Protocol
-from backend.views.formats.arrays import read_idr, read_llff
-from backend.views.formats.colmap import read_colmap
-from backend.views.formats.transforms import read_transforms
-from backend.views.images import decode, resize
-from backend.views.inputs import read_inputs
+from backend.images.decoding import decode, resize
+from backend.inputs.formats.transforms import read_transforms
+from backend.inputs.posed import camera_file, read_posed
+from backend.inputs.reading import read_inputs
+from backend.inputs.shots import Shot, mask_of
 from backend.views.pictures import ideal_view
-from backend.views.shots import Shot, mask_of
 from backend.views.view import View
 from protocol.errors import FewviewError
 from protocol.scene import Photo
@@ -26,14 +25,6 @@ _BLENDER_TRAIN = 2, 16, 26, 55, 73, 76, 86, 93
 _LEVIR_TRAIN = 0, 7, 15
 _SHRINK = {Protocol.LLFF: 8, Protocol.MIP_NERF_360: 8, Protocol.DTU: 4, Protocol.BLENDER: 2, Protocol.LEVIR: 1}
 _VIEWS = {Protocol.LLFF: 3, Protocol.MIP_NERF_360: 12, Protocol.DTU: 3, Protocol.BLENDER: 8, Protocol.LEVIR: 3}
-_LAYOUTS = {
-    "transforms_train.json": read_transforms,
-    "transforms.json": read_transforms,
-    "sparse/0/cameras.bin": read_colmap,
-    "sparse/0/cameras.txt": read_colmap,
-    "poses_bounds.npy": read_llff,
-    "cameras.npz": read_idr,
-}
 
 
 @dataclass(frozen=True)
@@ -117,19 +108,16 @@ def read_rules(scene: Path) -> Rules:
 
 def _shots(scene: Path) -> list[Shot]:
     """Every view. `read_inputs` thins out a large set, which would change their numbers."""
-    for name, read in _LAYOUTS.items():
-        if (scene / name).is_file():
-            return read(scene / name)
-    raise FewviewError(f"{scene} has none of {', '.join(_LAYOUTS)}.")
+    if file := camera_file(scene):
+        return read_posed(file)
+    raise FewviewError(f"{scene} is not a posed set: it has no transforms, COLMAP, LLFF or IDR cameras.")
 
 
 def _shrunk(shot: Shot, factor: int, with_mask: bool = True) -> View:
     """To that fraction of the size that its camera states, whichever copy of the image the set has."""
     assert shot.camera
     mask = (shot.mask or mask_of(shot.path)) if with_mask else None
-    rgba = decode(
-        Photo(shot.name, shot.path.read_bytes(), shot.camera, mask.read_bytes() if mask else None), np.inf
-    ).rgba
+    rgba = decode(replace(shot, mask=mask).read(), np.inf).rgba
     size = max(round(shot.camera.width / factor), 1), max(round(shot.camera.height / factor), 1)
     if rgba.shape[1] > size[0] + 1:
         rgba = resize(rgba, size)

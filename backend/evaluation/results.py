@@ -15,7 +15,7 @@ from backend.evaluation.pictures import compare
 from backend.evaluation.protocols import Split
 from backend.evaluation.robustness import Mixture, inter_model_robustness
 from backend.evaluation.surfaces import Shape, read_shape, surface_scores
-from backend.files.records import read_report
+from backend.inputs.formats.report import read_report
 from backend.splats.gaussians import Gaussians
 from protocol.arrays import Bytes
 from protocol.errors import FewviewError
@@ -88,7 +88,7 @@ def read_splats(path: Path, frame: SceneFrame) -> Gaussians:
 
 
 def _seconds(folder: Path) -> dict[str, float]:
-    report = read_report(folder / "report.json")
+    report = read_report(folder)
     return {"seconds": sum(report["stage_seconds"].values())} if report else {}
 
 

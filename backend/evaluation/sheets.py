@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from backend.evaluation.results import means
+from backend.files.staging import check_writable, replacing
 from protocol.arrays import Bytes
 from protocol.errors import FewviewError
 
@@ -44,7 +45,7 @@ def claim(out: Path, scenes: list[str]) -> None:
     for name in ("scores.json", "table.md", *(f"{scene}.png" for scene in scenes)):
         if (out / name).exists() and not ours:
             raise FewviewError(f"{out / name} is not from Fewview, and would be replaced. Choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
+    check_writable(out)
 
 
 def table(rows: list[Row]) -> str:
@@ -64,8 +65,9 @@ def table(rows: list[Row]) -> str:
 
 def write_scores(out: Path, rows: list[Row], conditions: dict[str, object]) -> None:
     document = {"fewview_evaluation": FORMAT, **conditions, "rows": [asdict(row) for row in rows]}
-    (out / "scores.json").write_text(json.dumps(document, indent=2) + "\n")
-    (out / "table.md").write_text(table(rows), "utf-8", "replace")
+    with replacing(out, ["scores.json"]) as staging:
+        (staging / "scores.json").write_text(json.dumps(document, indent=2) + "\n")
+        (staging / "table.md").write_text(table(rows), "utf-8", "replace")
 
 
 def write_comparison(path: Path, columns: dict[str, list[Bytes]]) -> None:
@@ -80,4 +82,5 @@ def write_comparison(path: Path, columns: dict[str, list[Bytes]]) -> None:
         ImageDraw.Draw(sheet).text(
             (column * _CELL_WIDTH + 8, 6), title, font_size=20, stroke_width=2, stroke_fill="black"
         )
-    sheet.save(path)
+    with replacing(path.parent, []) as staging:
+        sheet.save(staging / path.name)

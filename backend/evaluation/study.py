@@ -12,7 +12,7 @@ from backend.evaluation.results import Judge
 from backend.evaluation.sheets import Row, claim, write_comparison, write_scores
 from backend.evaluation.surfaces import read_shape
 from backend.files.folder import check_destination, write_result
-from backend.fit.recipes import recipe_for
+from backend.fit.stage import recipe_for
 from backend.pipeline import reconstruct
 from protocol.arrays import Bytes
 from protocol.errors import FewviewError

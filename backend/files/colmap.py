@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from backend.views.formats.colmap import text_entries
+from backend.inputs.formats.colmap import text_entries
 from protocol.camera import Camera, Lens
 from protocol.errors import FewviewError
 from protocol.events import Result
@@ -21,20 +21,18 @@ def own_files(folder: Path) -> tuple[str, ...]:
     """Those of an earlier result. Refuses a folder whose images or model are someone else's."""
     listing = folder / _MODEL[1]
     if listing.is_file():
-        with listing.open(errors="replace") as file:
+        with listing.open(encoding="utf-8", errors="replace") as file:
             if file.readline(len(_HEADER)) == _HEADER:
-                return *_MODEL, *(f"images/{PurePosixPath(entry.name).name}" for entry in text_entries(listing))
+                return *sorted({f"images/{PurePosixPath(entry.name).name}" for entry in text_entries(listing)}), *_MODEL
     for path in (folder / "images", folder / "sparse"):
         if path.is_file() or any(each.is_file() and not each.name.startswith(".") for each in path.rglob("*")):
             raise FewviewError(f"{path} is not from Fewview, and the result needs that name. Choose another --out.")
     return ()
 
 
-def write_model(staging: Path, result: Result, folder: Path) -> tuple[str, ...]:
-    """Returns the files to swap into the folder: the new ones, and the earlier ones that they replace."""
-    earlier, pictures = own_files(folder), result.evidence.pictures
-    taken = {file.name.casefold() for file in folder.glob("images/*") if f"images/{file.name}" not in earlier}
-    names = _names(result, taken)
+def write_model(staging: Path, result: Result, others: set[str]) -> None:
+    """No picture takes one of the paths in `others`."""
+    pictures, names = result.evidence.pictures, _names(result, {PurePosixPath(path).name.casefold() for path in others})
     (staging / "images").mkdir()
     (staging / "sparse/0").mkdir(parents=True)
     cameras, images = [], []
@@ -51,7 +49,6 @@ def write_model(staging: Path, result: Result, folder: Path) -> tuple[str, ...]:
     points = [_line(n, *xyz, *rgb, 0) for n, xyz, rgb in zip(count(1), positions.tolist(), colours.tolist())]
     for name, lines in zip(_MODEL, (cameras, images, points), strict=True):
         (staging / name).write_text(_HEADER + "".join(lines), "utf-8", newline="\n")
-    return tuple(dict.fromkeys([*(f"images/{name}" for name in names), *_MODEL, *earlier]))
 
 
 def _line(*values: object) -> str:

@@ -19,7 +19,7 @@ def write_transforms(path: Path, views: list[PlacedView]) -> None:
     _write(path, {"camera_model": frames[0]["camera_model"], "frames": frames})
 
 
-def write_report(path: Path, result: Result) -> None:
+def write_report(path: Path, result: Result, job: str | None) -> None:
     counts = {
         "views": len(result.views),
         "points": len(result.cloud.positions),
@@ -27,7 +27,7 @@ def write_report(path: Path, result: Result) -> None:
         "backdrop_splats": int(result.splats.backdrop.sum()),
         "faces": len(result.mesh.faces) if result.mesh else 0,
     }
-    report = {"fewview_format": FORMAT, **asdict(result.report), "counts": counts}
+    report = {"fewview_format": FORMAT, **asdict(result.report), "job": job, "counts": counts}
     _write(path, report | {"next_camera": _next_camera(result.mesh)})
 
 
@@ -38,15 +38,6 @@ def write_remeshed_report(path: Path, report: dict[str, Any], mesh: Mesh, settin
 
 def _next_camera(mesh: Mesh | None) -> dict[str, Any] | None:
     return _frame(PlacedView("next", mesh.next_camera)) if mesh and mesh.next_camera else None
-
-
-def read_report(path: Path) -> dict[str, Any] | None:
-    """None unless the file is a report of ours."""
-    try:
-        report = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-    return report if isinstance(report, dict) and "fewview_format" in report else None
 
 
 def _frame(view: PlacedView) -> dict[str, Any]:

@@ -27,12 +27,12 @@ def for_preview(gaussians: Gaussians) -> Gaussians:
 @torch.no_grad()
 def new_view(gaussians: Gaussians, camera: Camera, towards: Camera, distance: float) -> Bytes:
     """RGBA from a place that no view had: part of the way `towards` another, aimed at a point `distance` ahead."""
-    rendering = render(gaussians, between(camera, camera.centre + 0.35 * (towards.centre - camera.centre), distance))
+    rendering = render(gaussians, moved_to(camera, camera.centre + 0.35 * (towards.centre - camera.centre), distance))
     rgba = torch.cat([rendering.rgb / rendering.alpha.clamp(min=1e-6), rendering.alpha])
     return (rgba.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).contiguous().cpu().numpy()
 
 
-def between(camera: Camera, eye: np.ndarray, distance: float) -> Camera:
+def moved_to(camera: Camera, eye: np.ndarray, distance: float) -> Camera:
     """The camera moved to `eye`, and still aimed at the point that was `distance` ahead of it."""
     forward = camera.centre + distance * camera.rotation[:, 2] - eye
     right = np.cross(camera.rotation[:, 1], forward)

@@ -16,6 +16,7 @@ from backend.fit.part import Part
 from backend.priors.providers import Providers, Role
 from backend.quality import EFFORTS
 from backend.splats.gaussians import Gaussians
+from backend.splats.start import with_backdrop
 from protocol.settings import Settings
 
 SHORT_RATES = Rates(
@@ -50,6 +51,9 @@ class Task:
 
     def uses(self, component: str) -> bool:
         return component not in self.settings.without
+
+    def backed(self, start: Gaussians) -> Gaussians:
+        return with_backdrop(start, self.maps) if self.uses("backdrop") else start
 
     def pace(self, published_steps: int, length: float) -> "Pace":
         """Unless the published schedule is asked for, `length` times the quality's steps."""

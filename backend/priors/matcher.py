@@ -1,5 +1,6 @@
 """Learned correspondences between two photos, from EfficientLoFTR (Wang et al., 2024)."""
 
+from collections.abc import Generator
 from pathlib import Path
 
 import cv2
@@ -7,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from backend.priors.weights import Model, fetch, load, told
+from backend.priors.weights import Model, load, loaded
 from protocol.arrays import Bytes, Floats
+from protocol.events import Notice
 
 EFFICIENT_LOFTR = Model("zju-community/efficientloftr", "transformers")
 _LONG_SIDE = 832
@@ -46,9 +48,9 @@ class Matcher:
         return np.hstack(list(points[:, inside] * scales[:, None])).astype(np.float32)
 
 
-def learned_matcher() -> Matcher | None:
+def learned_matcher() -> Generator[Notice, None, Matcher | None]:
     """None without the `priors` extra or the weights."""
-    return Matcher(folder) if (folder := told(fetch(EFFICIENT_LOFTR))) else None
+    return loaded(EFFICIENT_LOFTR, Matcher)
 
 
 def _grey(rgb: Bytes) -> np.ndarray:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from backend.priors.diffusion import MARIGOLD, GuidedDiffusion
 from backend.priors.features import RESNET, Extractor, LearnedFeatures, window_features
 from backend.priors.single_image import DEPTH_ANYTHING, SingleImageDepth
 from backend.priors.stereo import FILE_VARIABLE, StereoMatcher, StereoNetwork, semi_global
-from backend.priors.weights import Model, fetch
+from backend.priors.weights import Model, loaded
 from protocol.events import Notice
 
 
@@ -32,7 +33,7 @@ _BUILT_IN = {
     Role.DEPTH: "built-in PatchMatch",
     Role.DIFFUSION: "built-in smooth correction",
 }
-_LEARNED: dict[Role, tuple[str, Model, Callable[[Path, torch.device], Any]]] = {
+_LEARNED: dict[Role, tuple[str, Model, Callable[..., Any]]] = {
     Role.FEATURES: ("features", RESNET, LearnedFeatures),
     Role.DEPTH: ("depth", DEPTH_ANYTHING, SingleImageDepth),
     Role.DIFFUSION: ("diffusion", MARIGOLD, GuidedDiffusion),
@@ -56,10 +57,7 @@ def provide(roles: tuple[Role, ...], device: torch.device, learned: bool) -> Gen
             providers.stereo, providers.names[role] = StereoNetwork(Path(file).expanduser()), Path(file).name
         elif role in _LEARNED:
             attribute, model, load = _LEARNED[role]
-            if folder := (yield from fetch(model)):
-                try:
-                    setattr(providers, attribute, load(folder, device))
-                    providers.names[role] = model.repository
-                except Exception as error:  # each library has its own errors for a damaged file
-                    yield Notice(f"{model.repository} could not be loaded, and was not used: {error!s:.200}", True)
+            if provider := (yield from loaded(model, partial(load, device=device))):
+                setattr(providers, attribute, provider)
+                providers.names[role] = model.repository
     return providers

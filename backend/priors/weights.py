@@ -2,9 +2,8 @@
 
 import io
 import os
-import sys
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -50,7 +49,7 @@ def fetch(model: Model) -> Generator[Notice, None, Path | None]:
             return Path(file).parent
 
     # An unreachable hub is waited for once an hour, and not by every job.
-    refusal = user_cache_path("fewview") / "unreachable" / model.repository
+    refusal = user_cache_path("fewview", appauthor=False) / "unreachable" / model.repository
     if not model.unasked or (refusal.exists() and time.time() - refusal.stat().st_mtime < _RETRY_SECONDS):
         return None
     try:
@@ -63,13 +62,14 @@ def fetch(model: Model) -> Generator[Notice, None, Path | None]:
         return None
 
 
-def told(notices: Generator[Notice, None, T]) -> T:
-    """For callers that yield no events: runs the work, and writes its notices to standard error."""
-    try:
-        while True:
-            print(next(notices).text, file=sys.stderr)
-    except StopIteration as end:
-        return end.value
+def loaded(model: Model, build: Callable[[Path], T]) -> Generator[Notice, None, T | None]:
+    """What `build` makes of the model's folder. None if it cannot be had, or is damaged."""
+    if folder := (yield from fetch(model)):
+        try:
+            return build(folder)
+        except Exception as error:  # each library has its own errors for a damaged file
+            yield Notice(f"{model.repository} could not be loaded, and was not used: {error!s:.200}", warning=True)
+    return None
 
 
 def load(architecture: Any, folder: Path) -> Any:

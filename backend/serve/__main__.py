@@ -1,6 +1,6 @@
 import sys
 
-from backend.cli.app import app
+from backend.cli.main import main
 
 if __name__ == "__main__":
-    app(["serve", *sys.argv[1:]], prog_name="fewview")
+    main(["serve", *sys.argv[1:]])

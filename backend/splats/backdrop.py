@@ -7,9 +7,9 @@ import numpy as np
 
 from backend.depth.fill import fill
 from backend.depth.maps import DepthMap
+from backend.images.decoding import size_within
 from backend.splats.discs import discs
 from backend.splats.gaussians import Gaussians
-from backend.views.images import size_within
 from backend.views.pictures import is_cut_out, resized
 from backend.views.view import View
 

@@ -8,11 +8,11 @@ import torch
 from scipy.spatial import KDTree
 
 from backend.depth.maps import DepthMap
+from backend.depth.round_trip import consistent
 from backend.kernels.threads import each
 from backend.splats.backdrop import backdrop
 from backend.splats.discs import discs
 from backend.splats.gaussians import Gaussians
-from backend.splats.round_trip import consistent
 from protocol.arrays import Bools
 
 

@@ -7,10 +7,10 @@ import zlib
 import cv2
 import numpy as np
 
-from backend.cameras.checks import MAX_VIEWS
 from backend.cameras.frame import SceneFrame
 from backend.depth.maps import DepthMap
 from backend.kernels.threads import each
+from backend.limits import MAX_VIEWS
 from backend.views.view import View
 from protocol.errors import FewviewError
 from protocol.evidence import FORMAT, Evidence, Picture

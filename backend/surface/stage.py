@@ -1,7 +1,6 @@
 """The surface stage of a job, and meshing again."""
 
 from collections.abc import Generator, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -69,9 +68,7 @@ def build_mesh(
     sights = each(lambda depth_map: sight_of(surface, normals, depth_map), maps)
     colours, seen = vertex_colours(sights, means), how_well_seen(sights)
     if suggestion := next_camera(surface, seen, cameras):
-        matrix = suggestion.world_from_camera.copy()
-        matrix[:3, 3] = frame.origin + frame.unit * suggestion.centre
-        suggestion = replace(suggestion, world_from_camera=matrix)
+        suggestion = frame.release(suggestion)
     atlas = unwrap(surface, normals, cameras, effort.texture_side)
     yield Progress(Stage.SURFACE, 0.8)
 

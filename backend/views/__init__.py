@@ -1,1 +1,1 @@
-"""From files to views, and from views to the pictures that later stages work on."""
+"""From photos to the decoded views that a job uses. `stage` is the way in."""

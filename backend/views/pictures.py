@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from backend.views.images import resize, size_within
+from backend.images.decoding import resize, size_within
 from backend.views.view import View
 from protocol.arrays import Bytes
 from protocol.camera import Camera, Lens

@@ -5,10 +5,10 @@ from collections.abc import Generator
 import numpy as np
 from scipy.sparse.csgraph import connected_components, shortest_path
 
-from backend.cameras.features import detect, grey_of
-from backend.views.batches import DECODERS, in_batches
-from backend.views.images import decode
-from backend.views.sharpness import sharpness
+from backend.images.decoding import DECODERS, decode
+from backend.images.features import detect, grey_of
+from backend.images.sharpness import sharpness
+from backend.progress import in_batches
 from protocol.arrays import Bools, Doubles, Floats
 from protocol.camera import Camera
 from protocol.scene import Photo

@@ -21,7 +21,7 @@ def table(output):
     return {line.split()[0]: line.split()[1] for line in output.splitlines() if line.lstrip().startswith("shot")}
 
 
-def test_a_bad_capture_fails_alone_and_finished_ones_are_skipped(tmp_path):
+def test_a_bad_capture_fails_alone_and_finished_ones_are_skipped_until_they_change(tmp_path):
     save(views_of(), tmp_path / "in" / "shot_good")
     save([views_of()[0]] * 2, tmp_path / "in" / "shot_still")
     (tmp_path / "in" / "shot_empty").mkdir()
@@ -34,7 +34,8 @@ def test_a_bad_capture_fails_alone_and_finished_ones_are_skipped(tmp_path):
     command = "batch", tmp_path / "in" / "shot_good", *command[2:]
     again = fewview(*command)
     assert (again.returncode, table(again.stdout)) == (0, {"shot_good": "skipped"})
-    assert table(fewview(*command, "--seed=1").stdout) == {"shot_good": "done"}
+    save(views_of()[:2], tmp_path / "in" / "shot_good")
+    assert table(fewview(*command).stdout) == {"shot_good": "done"}
 
 
 def test_results_never_collide(tmp_path):

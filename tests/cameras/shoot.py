@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from backend.cameras.stage import prepare
 from backend.demo.scene import orbit_camera, trace
-from backend.views.prepare import prepare
 from protocol.camera import Camera
 from protocol.events import Notice, Progress
 from protocol.scene import Photo

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from backend import pipeline
 from backend.cameras import linking
-from backend.cameras.features import Guesses
 from backend.demo.scene import STILL_LIFE, trace
+from backend.images.features import Guesses
 from protocol.camera import Lens
 from protocol.errors import FewviewError
 from protocol.scene import Photo
@@ -184,6 +184,7 @@ def on_turntable():
         (lambda: [np.zeros((32, 32, 4), np.uint8), noise(0)[:32, :250]], "share nothing"),
         (lambda: [usual_shots()[1][0], usual_shots()[1][0][40:250, 50:330]], "no depth"),
         (panorama, "Step sideways"),
+        (lambda: panorama(k1=-0.1), "Step sideways"),
         (lambda: panorama(k1=-0.15), "Step sideways"),
         (on_turntable, "turntable"),
     ],
@@ -221,7 +222,7 @@ def test_two_photos_that_leave_the_lens_open_say_so():
     assert "uncertain" in prepared(photos_of(images))[1]
 
 
-def test_a_learned_matcher_is_the_last_resort(monkeypatch):
+def test_a_learned_matcher_is_the_last_resort(monkeypatch, tmp_path):
     """It stands in for one: true matches, a pixel off, among wrong ones."""
     true, images = usual_shots()
     random, calls = np.random.default_rng(0), []
@@ -235,7 +236,10 @@ def test_a_learned_matcher_is_the_last_resort(monkeypatch):
         return (found + random.normal(0, 0.7, found.shape)).astype(np.float32)
 
     matcher.name = "oracle"
-    monkeypatch.setattr("backend.priors.matcher.learned_matcher", lambda: matcher)
+    (tmp_path / "efficientloftr").mkdir()
+    (tmp_path / "efficientloftr/model.safetensors").touch()
+    monkeypatch.setenv("FEWVIEW_MODELS", str(tmp_path))
+    monkeypatch.setattr("backend.priors.matcher.Matcher", lambda _: matcher)
     prepared(photos_of(images))
     assert not calls
     monkeypatch.setattr(linking, "match", lambda *_: Guesses(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros((0, 2, 2))))

@@ -10,12 +10,12 @@ from scipy.spatial.transform import Rotation
 
 from backend.cameras import bundle
 from backend.cameras.alignment import onto
-from backend.cameras.features import detect, grey_of, match
 from backend.cameras.graph import best_pairs
 from backend.cameras.model import Model, Optics, Pose
 from backend.cameras.outlines import Outlines
 from backend.cameras.patches import Link, find_patches, grow
 from backend.demo.scene import trace
+from backend.images.features import detect, grey_of, match
 from protocol.camera import Lens
 from tests.cameras.shoot import ANGLES, camera_at, projected, usual_shots, worst_angle
 

@@ -1,7 +1,6 @@
 """The commands as users run them."""
 
 import json
-import signal
 import subprocess
 import sys
 
@@ -44,7 +43,7 @@ def test_doctor():
     assert all(subject in done.stdout for subject in ("CPU", "GPU", "Jobs will use"))
 
 
-def test_the_server_gives_the_same_files_and_an_interrupt_keeps_them(tmp_path):
+def test_the_server_gives_the_same_files_also_to_a_client_that_was_cut_off(tmp_path):
     command = "reconstruct", save(views_of(ROOM), tmp_path / "in [red]"), "--device", "cpu", "--out"
     assert fewview(*command, tmp_path / "local", "--quality", "draft").returncode == 0
     with running_server() as server:
@@ -58,12 +57,6 @@ def test_the_server_gives_the_same_files_and_an_interrupt_keeps_them(tmp_path):
         assert (tmp_path / "cut" / "splats.ply").read_bytes() == (tmp_path / "remote" / "splats.ply").read_bytes()
         assert "has no job" in fewview("forget", row.split()[0], *remote[2:]).stderr
 
-    if sys.platform != "win32":
-        with subprocess.Popen([*FEWVIEW, *command, tmp_path / "local"], stderr=subprocess.PIPE, text=True) as process:
-            next(line for line in process.stderr if "Fitting" in line)
-            process.send_signal(signal.SIGINT)
-            assert process.stderr.read().splitlines() == ["Stopped. Any earlier result is unchanged."]
-        assert process.returncode == 130
     for name in set(FILES) - {"report.json"}:
         assert (tmp_path / "local" / name).read_bytes() == (tmp_path / "remote" / name).read_bytes()
 

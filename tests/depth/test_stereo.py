@@ -10,7 +10,7 @@ from backend.demo.scene import STILL_LIFE, Box, orbit_camera, trace
 from backend.depth.fill import fill
 from backend.depth.flats import fit_flats
 from backend.depth.maps import DepthMap
-from backend.depth.stereo import estimate_depths
+from backend.depth.stage import estimate_depths
 from backend.kernels import threads
 from backend.splats.discs import discs
 from backend.views.view import View

@@ -18,11 +18,6 @@ from protocol.errors import FewviewError
 from tests.scenes import PIXEL, save, views_of
 
 
-@pytest.fixture(autouse=True)
-def _signals_stay(monkeypatch):
-    monkeypatch.setattr("backend.cli.app.signal.signal", lambda *_: None)
-
-
 def fewview(*arguments):
     return CliRunner().invoke(app, ["eval", *map(str, arguments)])
 

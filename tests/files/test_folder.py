@@ -2,6 +2,10 @@
 
 import errno
 import json
+import os
+import signal
+import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,17 +71,45 @@ def test_a_scene_far_from_the_origin_keeps_its_detail(tmp_path):
     np.testing.assert_allclose(found - mesh.origin, mesh.positions, atol=1e-6)
 
 
-@pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
-def test_a_failed_write_leaves_the_earlier_result(tmp_path, monkeypatch, failure):
-    def fail(*_):
-        raise failure
-
+@pytest.mark.parametrize("room", [0, 1000, 100_000, 300_000])
+def test_a_full_disk_leaves_the_earlier_result(tmp_path, room):
+    resource = pytest.importorskip("resource")
     write_result(tmp_path, replace(result_of(), mesh=None))
-    before = contents(tmp_path)
-    monkeypatch.setattr(textured, "write_textured", fail)
-    with pytest.raises((FewviewError, KeyboardInterrupt)):
-        write_result(tmp_path, result_of())
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(FewviewError, match="cannot be written to"):
+            check_destination(tmp_path) if room < 2000 else write_result(tmp_path, result_of())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="modes and users")
+def test_a_read_only_folder_is_refused_before_the_work(tmp_path):
+    tmp_path.chmod(0o555)
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # root may write anywhere
+    try:
+        with pytest.raises(FewviewError, match="cannot be written to: Permission denied"):
+            check_destination(tmp_path / "new")
+    finally:
+        os.seteuid(user)
+
+
+def test_ctrl_c_while_writing_lets_the_result_be_saved(tmp_path, monkeypatch):
+    write = textured.write_textured
+    monkeypatch.setattr(textured, "write_textured", lambda *given: (signal.raise_signal(signal.SIGINT), write(*given)))
+    write_result(tmp_path, result_of())
+    assert set(FILES) <= contents(tmp_path).keys()
+
+
+def test_what_a_killed_writer_left_goes_but_not_while_it_may_be_alive(tmp_path):
+    for name, age in ((".fewview-0000aaaa", 4000), (".fewview-0000bbbb", 5), (".fewview-notes", 4000)):
+        (tmp_path / name).mkdir()
+        os.utime(tmp_path / name, (time.time() - age,) * 2)
+    write_result(tmp_path, result_of())
+    assert sorted(path.name for path in tmp_path.glob(".*")) == [".fewview-0000bbbb", ".fewview-notes"]
 
 
 def test_a_locked_file_leaves_the_earlier_result(tmp_path, monkeypatch):
@@ -108,5 +140,5 @@ def test_files_that_are_not_ours_are_never_replaced(tmp_path):
     (tmp_path / "transforms.json").write_text("the user's cameras")
     with pytest.raises(FewviewError, match="not from Fewview"):
         check_destination(tmp_path)
-    with pytest.raises(FewviewError, match="cannot be written"):
+    with pytest.raises(FewviewError, match="cannot be written to"):
         check_destination(tmp_path / "transforms.json" / "below a file")

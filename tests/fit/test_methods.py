@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from backend.demo.scene import STILL_LIFE
-from backend.fit.recipes import RECIPES, prepare_fit
+from backend.fit.stage import RECIPES, prepare_fit
 from backend.pipeline import reconstruct
 from backend.priors.providers import Providers
 from protocol.errors import FewviewError
@@ -97,7 +97,7 @@ def test_a_misleading_depth_prior_leaves_the_fit_as_it_was(monkeypatch):
         return Providers(depth=lambda rgb: rgb[..., 0].astype(np.float32))
 
     expected = start()
-    monkeypatch.setattr("backend.fit.recipes.provide", provide)
+    monkeypatch.setattr("backend.fit.stage.provide", provide)
     torch.testing.assert_close(start(), expected)
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from backend.depth.round_trip import consistent
 from backend.fit.binocular import baseline_for, stereo_depth, valid_disparities
 from backend.fit.methods.stereogs import StereoLoss
 from backend.priors.stereo import semi_global
-from backend.splats.round_trip import consistent
 from backend.splats.start import consistent_start, grid
 from tests.fit.stage import deepened, dense_start, drawn, step_over, task_for, true_maps
 

@@ -17,7 +17,7 @@ os.environ["FEWVIEW_KERNELS_FOR_GPU"] = "1"
 import torch
 from llvmlite import binding
 
-from backend.depth.stereo import try_out
+from backend.depth.stage import try_out
 from backend.kernels import gpu, ptx
 from backend.raster.cuda import composite as cuda
 from tests.raster import twin

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import torch
 
-from backend.depth.stereo import estimate_depths
+from backend.depth.stage import estimate_depths
 from backend.kernels import gpu, ptx
 from backend.raster.cuda.blend import list_entries
 from protocol.client import wait

@@ -5,10 +5,11 @@ import pytest
 import torch
 
 from backend.priors.matcher import learned_matcher
+from protocol.client import wait
 
 
 def test_there_is_no_matcher_without_weights():
-    assert learned_matcher() is None
+    assert wait(learned_matcher()) is None
 
 
 @pytest.mark.parametrize("zoom", [1, 2])
@@ -30,7 +31,7 @@ def test_matches_are_paired_and_in_each_image_s_own_pixels(models, monkeypatch, 
 
     a = np.random.default_rng(0).integers(256, size=(120, 192, 3), dtype=np.uint8)
     b = np.roll(a, 96, axis=1).repeat(zoom, 0).repeat(zoom, 1)  # swapped halves change the order of the matches
-    matches = learned_matcher()(a, b)
+    matches = wait(learned_matcher())(a, b)
     expected = np.column_stack([(matches[:, 0] + 96) % 192, matches[:, 1]])
     assert len(matches) > 15
     assert (np.abs(matches[:, 2:] / zoom - expected).max(1) <= 8).mean() > 0.9

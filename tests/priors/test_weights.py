@@ -4,20 +4,22 @@ import time
 
 import pytest
 
-from backend.priors.weights import Model, fetch, told
+from backend.priors.weights import Model, fetch
+from backend.progress import relayed
+from protocol.client import wait
 
 hub = pytest.importorskip("huggingface_hub")
 MODEL = Model("maker/small", "json")
 
 
 def locate(model):
-    return told(fetch(model))
+    return wait(fetch(model))
 
 
 @pytest.fixture
 def empty_caches(tmp_path, monkeypatch):
     monkeypatch.delenv("FEWVIEW_MODELS")
-    monkeypatch.setattr("backend.priors.weights.user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr("backend.priors.weights.user_cache_path", lambda *_, **__: tmp_path)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     return tmp_path
 
@@ -47,7 +49,7 @@ def test_an_unreachable_hub_is_asked_once_and_never_for_a_large_model(empty_cach
     assert asked == ["maker/small"]
 
 
-def test_a_download_tells_its_progress(empty_caches, monkeypatch, capsys):
+def test_a_download_tells_its_progress(empty_caches, monkeypatch):
     def download(name, allow_patterns, tqdm_class):
         tqdm_class(total=8e6, unit="B", name="bytes").update(4e6)
         time.sleep(1.2)
@@ -56,5 +58,6 @@ def test_a_download_tells_its_progress(empty_caches, monkeypatch, capsys):
 
     monkeypatch.setattr(hub, "model_info", lambda name, timeout: None)
     monkeypatch.setattr(hub, "snapshot_download", download)
-    assert locate(MODEL) == empty_caches
-    assert "4 of 8 MB" in capsys.readouterr().err
+    told = []
+    assert wait(relayed(fetch(MODEL), told.append)) == empty_caches
+    assert "4 of 8 MB" in told[-1].text

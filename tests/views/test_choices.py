@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from backend.cameras.stage import prepare
 from backend.demo.scene import trace
-from backend.views.inputs import read_inputs
-from backend.views.prepare import prepare
+from backend.inputs.reading import read_inputs
 from protocol.colour import linear_from_srgb
+from protocol.errors import FewviewError
 from protocol.events import Notice
 from protocol.scene import Photo
 from tests.cameras.shoot import camera_at, cameras_of, photos_of, prepared, saved, usual_shots, worst_angle
+from tests.images.test_decoding import exif_of
 from tests.scenes import DRAFT, ROOM
 
 AZIMUTHS = [*np.linspace(-36, -30, 10), *np.linspace(-27, 36, 20)]
@@ -90,3 +92,24 @@ def test_an_even_set_is_left_exactly_as_it_is_with_its_depth():
     np.testing.assert_array_equal([view.rgba for view in result.views], images)
     result, _ = prepared([replace(photo, depth=np.full((3, 4), 5, np.float32)) for photo in photos])
     np.testing.assert_allclose(result.views[0].depth * result.frame.unit, 5, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("count", "views", "message"), [(301, None, "limit is 300"), (150, 101, "up to 100 views")])
+def test_too_many_views_are_refused_before_decoding(count, views, message):
+    with pytest.raises(FewviewError, match=message):
+        prepared([Photo("a", b"")] * count, views=views)
+
+
+def test_pictures_reuse_a_file_only_if_it_is_plain():
+    cameras, images = usual_shots()
+    files = saved(images[0], "JPEG"), saved(images[1], "WEBP"), saved(images[2], "JPEG", exif=exif_of(3))
+    pictures = prepared([Photo("", file, camera) for file, camera in zip(files, cameras, strict=True)])[0].pictures
+    assert [picture.file in files for picture in pictures] == [True, False, False]
+    for picture, image in zip(pictures, images, strict=True):
+        assert np.abs(np.asarray(Image.open(io.BytesIO(picture.file)), int) - image[..., :3]).mean() < 4
+
+
+def test_one_picture_with_two_cameras_is_a_duplicate():
+    cameras, images = usual_shots()
+    result, warnings = prepared(photos_of([images[0], images[1], images[0]], cameras))
+    assert (len(result.views), warnings) == (2, "2.png is the same picture as 0.png, and was left out.")

@@ -6,7 +6,7 @@ from backend.depth.maps import DepthMap
 from backend.fit.opacity import Dropout, OpacityDecay
 from backend.fit.recipe import SHORT_RATES, Plan, Recipe, Task
 from backend.priors.providers import Role
-from backend.splats.start import consistent_start, with_backdrop
+from backend.splats.start import consistent_start
 from backend.views.pictures import is_cut_out
 from protocol.settings import Quality, Settings
 
@@ -29,7 +29,7 @@ def _plan(task: Task) -> Plan:
     cut_out = all(is_cut_out(own.view) for own in task.maps)
     # In a whole scene most of what a new view gets wrong is a guess, so guesses must earn their opacity.
     start = consistent_start(task.maps, task.spacing, *(() if cut_out else (3.5, -2.5, True)))
-    start = with_backdrop(start, task.maps) if task.uses("backdrop") else start
+    start = task.backed(start)
     dropout, decay, rates = _FOR_OBJECTS if cut_out else _FOR_SCENES
     if task.settings.quality == Quality.DRAFT:  # too short a fit to recover from more
         dropout = min(dropout, 0.15)

@@ -11,7 +11,7 @@ from backend.depth.maps import DepthMap
 from backend.fit.part import Drawn, Part, Step
 from backend.fit.recipe import Plan, Recipe, Task
 from backend.priors.providers import Role
-from backend.splats.start import consistent_start, with_backdrop
+from backend.splats.start import consistent_start
 
 _NEIGHBOURS = 6
 _BAND_FACTORS = 1.0, 0.7, 0.3
@@ -71,7 +71,7 @@ class FarField(Part):
 
 def _plan(task: Task) -> Plan:
     pace, start = task.pace(10_000, 2), consistent_start(task.maps, task.spacing)
-    start = with_backdrop(start, task.maps) if task.uses("backdrop") else start
+    start = task.backed(start)
     dropout = GuidedDropout(
         refresh=500 if pace.whole else pace.steps // 3,
         depth_weight=0.15 * task.uses("depth-score"),

@@ -9,7 +9,7 @@ from backend.fit.opacity import Dropout, OpacityDecay
 from backend.fit.part import Drawn, Part, Step
 from backend.fit.recipe import Plan, Recipe, Task
 from backend.priors.providers import Role
-from backend.splats.start import consistent_start, sparse_start, with_backdrop
+from backend.splats.start import consistent_start, sparse_start
 
 _PUBLISHED_DEPTH = 30.0
 """A typical depth in the units of LLFF, for which the loss's published weight is 1."""
@@ -44,7 +44,7 @@ class StereoLoss(Part):
 def _plan(task: Task) -> Plan:
     pace = task.pace(30_000, 2)
     start = (consistent_start if task.uses("dense-start") else sparse_start)(task.maps, task.spacing)
-    start = with_backdrop(start, task.maps) if task.uses("backdrop") else start
+    start = task.backed(start)
     parts = {
         "dropout": Dropout(0.3),
         "stereo": StereoLoss(task, pace.at(20_000), 1 if pace.whole else pace.at(2500)),

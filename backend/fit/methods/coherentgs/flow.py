@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from backend.depth.maps import DepthMap
-from backend.splats.round_trip import round_trip
+from backend.depth.round_trip import round_trip
 from backend.splats.start import grid
 
 _PER_PAIR = 4000

@@ -12,9 +12,8 @@ from backend.fit.methods.coherentgs.flow import aligned, correspondences
 from backend.fit.methods.coherentgs.losses import Multisampling, PyramidL1, TotalVariation
 from backend.fit.methods.coherentgs.rays import OnRays, Sheet, Tuning
 from backend.fit.recipe import Pace, Plan, Recipe, Task
+from backend.images.decoding import size_within
 from backend.priors.providers import Role
-from backend.splats.start import with_backdrop
-from backend.views.images import size_within
 from backend.views.pictures import resized
 
 _BY_VIEWS = {2: (0.6, 10, 6), 3: (0.5, 15, 10), 4: (0.35, 18, 12)}
@@ -52,7 +51,7 @@ def _plan(task: Task) -> Plan:
     schedule = pace.schedule(parts)
     if pace.whole:
         schedule = replace(schedule, rates=replace(schedule.rates, sh_rest=5e-5, log_scales=1e-4, quats_wxyz=1e-5))
-    start = with_backdrop(on_rays.start, maps) if task.uses("backdrop") else on_rays.start
+    start = task.backed(on_rays.start)
     return Plan(start, 3 if pace.whole else 0, schedule)
 
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from backend.depth.maps import DepthMap
+from backend.depth.round_trip import consistent
 from backend.fit.geometry import normals_of, pixel_centres, rays
 from backend.raster.render import render
 from backend.splats.gaussians import Gaussians
-from backend.splats.round_trip import consistent
 from protocol.camera import Camera
 
 _MIN_COVER = 0.2

@@ -8,7 +8,7 @@ from backend.depth.maps import DepthMap
 from backend.fit.geometry import carry, cosine, in_frame, mean_in, rays, sample
 from backend.fit.methods.sparsesurf.features import Input
 from backend.fit.methods.sparsesurf.planes import Planes
-from backend.fit.outputs import between
+from backend.fit.outputs import moved_to
 from protocol.camera import Camera
 
 _COUNT = 240
@@ -23,7 +23,7 @@ def pseudo_cameras(maps: list[DepthMap], distance: float, seed: int) -> list[lis
     for own in maps:
         centres = np.array([own.view.camera.centre, *(maps[index].view.camera.centre for index in own.neighbours[:2])])
         eyes = random.dirichlet(np.ones(len(centres)), -(-_COUNT // len(maps))) @ centres
-        cameras.append([between(own.view.camera, eye, distance) for eye in eyes])
+        cameras.append([moved_to(own.view.camera, eye, distance) for eye in eyes])
     return cameras
 
 

@@ -17,7 +17,7 @@ from backend.fit.part import Drawn, Part, Step
 from backend.fit.recipe import SHORT_RATES, Pace, Plan, Recipe, Task
 from backend.priors.providers import Role
 from backend.splats.gaussians import Gaussians
-from backend.splats.start import consistent_start, with_backdrop
+from backend.splats.start import consistent_start
 
 _PUBLISHED_DEPTH = 2.5
 """A typical depth in the normalised DTU scenes, whose units the published weights assume."""
@@ -113,7 +113,7 @@ def _thinning(count: int, wanted: int) -> int:
 
 def _plan(task: Task) -> Plan:
     pace, start = task.pace(7000, 1), consistent_start(task.maps, task.spacing)
-    start = with_backdrop(start, task.maps) if task.uses("backdrop") else start
+    start = task.backed(start)
     losses = SurfaceLosses(task, pace)
     start = replace(start, features=losses.first_features(start))
     parts = {"losses": losses, "reset": pace.reset(1000), "densification": pace.densify(start)}

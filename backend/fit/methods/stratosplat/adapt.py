@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from backend.depth.maps import DepthMap
+from backend.fit.learned_depth import informed
 from backend.fit.methods.stratosplat.memory import LayeredDepth
 from backend.fit.recipe import Task
-from backend.priors.trust import informed
 
 _GUIDE_WEIGHT = 0.1
 _VISIBLE = 0.1

@@ -11,7 +11,7 @@ from backend.fit.part import Part
 from backend.fit.recipe import Pace, Plan, Recipe, Task
 from backend.priors.providers import Role
 from backend.splats.gaussians import Gaussians
-from backend.splats.start import joined, on_surface, with_backdrop
+from backend.splats.start import joined, on_surface
 
 
 def layered_start(task: Task) -> Gaussians:
@@ -43,7 +43,7 @@ def _neural_planes(task: Task, pace: Pace, cloud: Gaussians) -> Part:
 
 def _plan(task: Task) -> Plan:
     pace, cloud = task.pace(10_000, 2), layered_start(task)
-    start = with_backdrop(cloud, task.maps) if task.uses("backdrop") else cloud
+    start = task.backed(cloud)
     parts = {"neural-planes": _neural_planes(task, pace, cloud), "densification": pace.densify(start)}
     return Plan(start, pace.sh_degree(3), pace.schedule(parts))
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from backend.views.files import MAX_CAMERA_FILE_BYTES, checked_size, stored_size
-from backend.views.shots import Shot
+from backend.images.files import checked_size, stored_size
+from backend.inputs.shots import Shot
+from backend.limits import MAX_CAMERA_FILE_BYTES
 from protocol.camera import FLIP_Y_AND_Z, Camera, Lens
 from protocol.errors import FewviewError
 

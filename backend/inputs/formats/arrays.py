@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from backend.views.files import MAX_CAMERA_FILE_BYTES, checked_size, stored_size
-from backend.views.shots import Shot, images_in, mask_of, numbered_images
+from backend.images.files import checked_size, stored_size
+from backend.inputs.shots import Shot, images_in, mask_of, numbered_images
+from backend.limits import MAX_CAMERA_FILE_BYTES
 from protocol.arrays import Doubles
 from protocol.camera import Camera
 from protocol.errors import FewviewError

@@ -1,15 +1,14 @@
-"""Parallel work that can tell how far it has got."""
+"""Work that tells how far it has got: a generator that yields the fraction done, and returns its result."""
 
 from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
 from backend.kernels.threads import THREADS, each
+from protocol.events import Notice, Progress, Stage
 
 T = TypeVar("T")
 U = TypeVar("U")
 R = TypeVar("R")
-DECODERS = min(THREADS, 4)
-"""Each may hold a whole photo."""
 
 
 def in_batches(
@@ -36,3 +35,16 @@ def relayed(work: Generator[T, None, R], change: Callable[[T], U]) -> Generator[
 def between(work: Generator[float, None, R], start: float, end: float) -> Generator[float, None, R]:
     """Makes its fractions a part of the whole."""
     return relayed(work, lambda fraction: min(start + (end - start) * fraction, end))
+
+
+def in_stage(
+    work: Generator[float | Notice, None, R], stage: Stage, start: float, end: float
+) -> Generator[Progress | Notice, None, R]:
+    """Turns the fractions that a piece of work yields into its part of a stage's progress."""
+
+    def told(news: float | Notice) -> Progress | Notice:
+        return news if isinstance(news, Notice) else Progress(stage, min(start + (end - start) * news, end))
+
+    result = yield from relayed(work, told)
+    yield Progress(stage, end)
+    return result

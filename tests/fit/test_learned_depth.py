@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from backend.priors.trust import informed
+from backend.fit.learned_depth import informed
 from tests.fit.stage import true_maps
 from tests.scenes import ROOM
 

@@ -1,12 +1,14 @@
 """Image files on disk, and the masks that go with them."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from backend.views.files import SUFFIXES
+from backend.images.files import SUFFIXES
 from protocol.camera import Camera
 from protocol.errors import FewviewError
+from protocol.scene import Photo
 
 _MASK_ENDINGS = "_mask", ".mask", "-mask"
 _MASK_FOLDERS = "masks", "mask"
@@ -20,6 +22,16 @@ class Shot:
     path: Path
     camera: Camera | None = None
     mask: Path | None = None
+
+    def read(self) -> Photo:
+        """A posed set says which mask goes with it. A loose photo's is looked for."""
+        mask = self.mask if self.camera else mask_of(self.path)
+        return Photo(as_text(self.name), self.path.read_bytes(), self.camera, mask.read_bytes() if mask else None)
+
+
+def as_text(name: str) -> str:
+    """A file's name need not be valid Unicode, but a message must be."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def is_clutter(path: Path) -> bool:

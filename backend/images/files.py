@@ -8,11 +8,9 @@ from pathlib import Path
 from PIL import Image, ImageFile, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
+from backend.limits import MAX_PHOTO_PIXELS
 from protocol.errors import FewviewError
 
-MAX_PHOTO_PIXELS = 260_000_000
-MAX_PHOTO_BYTES = 2**31
-MAX_CAMERA_FILE_BYTES = 2**26
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif", ".hif", ".bmp"}
 _FORMATS = "JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP"
 

@@ -1,52 +1,26 @@
 """Decides what the paths on a command line are, and reads them."""
 
-import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from backend.cameras.checks import MAX_PHOTOS, MAX_VIEWS, check_count
-from backend.files.records import read_report
-from backend.views.files import MAX_PHOTO_BYTES, SUFFIXES, checked_size, stored_size
-from backend.views.formats.arrays import read_idr, read_llff
-from backend.views.formats.colmap import read_colmap
-from backend.views.formats.transforms import read_transforms
-from backend.views.shots import Shot, images_in, is_clutter, mask_of, natural_order, without_masks
+from backend.images.files import SUFFIXES, checked_size, stored_size
+from backend.inputs.posed import camera_file, read_posed
+from backend.inputs.shots import Shot, as_text, images_in, is_clutter, natural_order, without_masks
+from backend.limits import MAX_PHOTO_BYTES, MAX_PHOTOS, MAX_TOTAL_BYTES, MAX_VIEWS, check_count
 from protocol.errors import FewviewError
 from protocol.messages import MAX_JOB_BYTES
 from protocol.scene import Photo
 
 T = TypeVar("T")
-MAX_TOTAL_BYTES = 8 * 2**30
 _VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm"}
 _RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".exr"}
-_COLMAP_FILES = [
-    f"{folder}/cameras.{kind}"
-    for folder in ("sparse/0", "sparse", "colmap/sparse/0", "0", ".")
-    for kind in ("bin", "txt")
-]
-_CAMERA_FILES = (
-    "transforms_train.json",
-    "transforms.json",
-    *_COLMAP_FILES,
-    "poses_bounds.npy",
-    "cameras.npz",
-    "cameras_sphere.npz",
-)
-_READERS: dict[str, Callable[[Path], list[Shot]]] = {
-    ".json": read_transforms,
-    ".bin": read_colmap,
-    ".txt": read_colmap,
-    ".npy": read_llff,
-    ".npz": read_idr,
-}
 
 
 def is_capture(folder: Path) -> bool:
     """Whether the folder is one subject's photos or posed set, and not a folder of such folders."""
-    return bool(_camera_file(folder)) or len(_photos_in(folder)) > 1
+    return bool(camera_file(folder)) or len(_photos_in(folder)) > 1
 
 
 def is_video(path: Path) -> bool:
@@ -65,34 +39,25 @@ def _read(paths: list[Path]) -> list[Photo]:
     for path in paths:
         if not path.exists():
             raise FewviewError(f"{path} does not exist.")
-    sets = {path: file for path in paths if (file := _camera_file(path))}
+    sets = {path: file for path in paths if (file := camera_file(path))}
     if len(sets) > 1:
         raise FewviewError(
             f"{' and '.join(map(str, sets))} each have cameras, in frames of their own. Give one of them."
         )
-    posed = [shot for file in sets.values() for shot in _READERS[file.suffix.lower()](file)]
+    posed = [shot for file in sets.values() for shot in read_posed(file)]
     known = {shot.path.resolve() for shot in posed}
     loose = {file.resolve(): file.absolute() for path in paths if path not in sets for file in _files_of(path)}
     files = without_masks([file for resolved, file in loose.items() if resolved not in known])
     names = dict(zip(files, _names(files, {shot.name for shot in posed}), strict=True))
     videos = [file for file in files if is_video(file)]
     shots = _within_limits(posed, [Shot(names[file], file) for file in files if file not in videos])
-    photos = [_photo(shot) for shot in shots]
+    photos = [shot.read() for shot in shots]
     for file in videos:
-        from backend.views.video import read_video  # OpenCV is slow to import
+        from backend.inputs.video import read_video  # OpenCV is slow to import
 
-        photos += _spread(read_video(file, _text(names[file])), max((MAX_PHOTOS - len(shots)) // len(videos), 1))
+        photos += _spread(read_video(file, as_text(names[file])), max((MAX_PHOTOS - len(shots)) // len(videos), 1))
     check_count(len(photos))
     return photos
-
-
-def _camera_file(path: Path) -> Path | None:
-    if not path.is_dir():
-        is_model = path.suffix.lower() not in (".txt", ".bin") or path.stem in ("cameras", "images", "points3D")
-        return path if path.suffix.lower() in _READERS and is_model else None
-    # A result's transforms.json describes the user's photos, which are elsewhere. Its COLMAP model is whole.
-    names = _COLMAP_FILES if read_report(path / "report.json") else _CAMERA_FILES
-    return next((path / name for name in names if (path / name).is_file()), None)
 
 
 def _photos_in(folder: Path) -> list[Path]:
@@ -122,11 +87,6 @@ def _names(files: list[Path], taken: set[str]) -> list[str]:
     return [file.as_posix() for file in files]
 
 
-def _text(name: str) -> str:
-    """A file's name need not be valid Unicode, but a message must be."""
-    return os.fsencode(name).decode(errors="replace")
-
-
 def _spread(items: list[T], count: int) -> list[T]:
     return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
 
@@ -146,8 +106,3 @@ def _within_limits(posed: list[Shot], loose: list[Shot]) -> list[Shot]:
     for shot in kept:
         stored_size(shot.path)  # refuses what is too large before anything is read
     return kept
-
-
-def _photo(shot: Shot) -> Photo:
-    mask = shot.mask if shot.camera else mask_of(shot.path)
-    return Photo(_text(shot.name), shot.path.read_bytes(), shot.camera, mask.read_bytes() if mask else None)

@@ -1,4 +1,4 @@
-"""Reads the cameras of a COLMAP model, text or binary. Posed jobs do not need pycolmap, and skip the points."""
+"""Reads the cameras of a COLMAP model, text or binary. Its points are not needed."""
 
 import struct
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from backend.views.files import MAX_CAMERA_FILE_BYTES, MAX_PHOTO_BYTES, checked_size
-from backend.views.shots import Shot, image_folders, mask_of, natural_order
+from backend.images.files import checked_size
+from backend.inputs.shots import Shot, image_folders, mask_of, natural_order
+from backend.limits import MAX_CAMERA_FILE_BYTES, MAX_PHOTO_BYTES
 from protocol.camera import Camera, Lens
 from protocol.errors import FewviewError
 

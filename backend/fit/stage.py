@@ -1,4 +1,4 @@
-"""The methods by name, and the way from depth maps to a fit."""
+"""The way from depth maps to a fit, by the recipe of the chosen method."""
 
 from collections.abc import Generator
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 
 from backend.depth.maps import DepthMap
+from backend.fit.learned_depth import informed
 from backend.fit.loop import Fit
 from backend.fit.methods import auto, d2gs, plain, stereogs
 from backend.fit.methods.coherentgs import recipe as coherentgs
@@ -14,7 +15,6 @@ from backend.fit.methods.stratosplat import recipe as stratosplat
 from backend.fit.opacity import StandAlone
 from backend.fit.recipe import Recipe, Task
 from backend.priors.providers import Role, provide
-from backend.priors.trust import informed
 from protocol.errors import FewviewError
 from protocol.events import Notice
 from protocol.settings import Method, Settings

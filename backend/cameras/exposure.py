@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from backend.cameras.features import detect, grey_of, match
 from backend.cameras.pairs import transfer
 from backend.cameras.placement import Matches
+from backend.images.features import detect, grey_of, match
 from backend.kernels.threads import each
 from backend.views.view import View
 from protocol.arrays import Bytes, Doubles, Floats

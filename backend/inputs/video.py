@@ -6,12 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from backend.views.images import size_within
-from backend.views.sharpness import sharpness
+from backend.images.decoding import size_within
+from backend.images.sharpness import sharpness
+from backend.limits import MAX_FRAME_PIXELS
 from protocol.errors import FewviewError
 from protocol.scene import Photo
 
-MAX_FRAME_PIXELS = 36_000_000
 _FRAMES = 100
 _TRIES = 3
 """Of each stretch, so many frames are compared."""

@@ -1,18 +1,21 @@
 """Decodes and shrinks images."""
 
 import io
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import ExifTags, Image, ImageChops, ImageCms, ImageFile
 
-from backend.views.files import opened
-from backend.views.tags import Tags, read_tags
+from backend.images.files import opened
+from backend.images.tags import Tags, read_tags
 from protocol.arrays import Bytes
 from protocol.errors import FewviewError
 from protocol.scene import Photo
 
+DECODERS = min(os.cpu_count() or 1, 4)
+"""How many photos to decode at once. Each may be whole in memory."""
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,

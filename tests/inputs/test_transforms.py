@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from backend.cameras.checks import rigid
-from backend.views import files, images
-from backend.views.inputs import read_inputs
+from backend.images import decoding, files
+from backend.inputs.reading import read_inputs
+from backend.views.checks import rigid
 from backend.views.pictures import ideal_view
 from backend.views.view import View
 from protocol.camera import Camera, Lens
@@ -32,7 +32,7 @@ def read(tmp_path):
         document = {"w": 64, "h": 48, "fl_x": 50, "fl_y": 60, "cx": 30, "cy": 20, "frames": frames} | (top or {})
         (tmp_path / "transforms.json").write_text(json.dumps(document, ensure_ascii=False), encoding)
         photo = read_inputs([tmp_path])[0]
-        camera, image = rigid(photo.name, photo.camera), images.decode(photo, pixels)
+        camera, image = rigid(photo.name, photo.camera), decoding.decode(photo, pixels)
         return View(photo.name, camera.resized(*image.size), image.rgba)
 
     return read

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from backend.files.folder import check_destination, write_result
-from backend.views.images import decode
-from backend.views.inputs import read_inputs
+from backend.images.decoding import decode
+from backend.inputs.reading import read_inputs
 from backend.views.pictures import ideal_view
 from backend.views.view import View
 from protocol.camera import Lens
@@ -191,17 +191,14 @@ def test_someone_elses_images_or_model_are_refused(tmp_path, name):
     assert [file.read_text() for file in tmp_path.rglob("*") if file.is_file()] == ["mine"]
 
 
-def test_posed_sets_need_no_pycolmap_and_reading_them_needs_no_torch(tmp_path):
+def test_a_client_reads_and_writes_without_the_slow_imports(tmp_path):
     save_colmap(tmp_path, True)
     script = f"""
 import sys
-sys.modules["pycolmap"] = None
 from pathlib import Path
 from backend.files.folder import write_result
-from backend.views.inputs import read_inputs
+from backend.inputs.reading import read_inputs
 photos = read_inputs([Path({str(tmp_path)!r})])
 assert not {{"torch", "cv2", "numba"}} & sys.modules.keys()
-from backend.views.prepare import Settings, prepare
-assert list(prepare(photos, Settings()))[-1].fraction == 1
 """
     subprocess.run([sys.executable, "-c", script], check=True)

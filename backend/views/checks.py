@@ -1,39 +1,18 @@
-"""Refuses views that cannot be reconstructed, before any work is done on them."""
+"""Refuses given cameras that cannot be used, before any work is done on them."""
 
 from dataclasses import astuple, replace
 
 import numpy as np
 
+from backend.limits import check_shape
 from protocol.camera import Camera
 from protocol.errors import FewviewError
-
-MAX_PHOTOS = 300
-"""That a job may choose from."""
-MAX_VIEWS = 100
-"""That it may use."""
-MIN_SIDE = 32
-MAX_ASPECT = 8
-
-
-def check_count(count: int) -> None:
-    if count < 2:
-        found = "is only one view" if count else "are no views"
-        raise FewviewError(f"There {found}. Depth needs at least two views of the subject from different places.")
-    if count > MAX_PHOTOS:
-        raise FewviewError(f"There are {count} views, and the limit is {MAX_PHOTOS}. Choose a few well-spread ones.")
 
 
 def check_apart(cameras: list[Camera]) -> None:
     centres = np.array([camera.centre for camera in cameras])
     if np.ptp(centres, axis=0).max() <= 1e-12 * np.abs(centres).max():
         raise FewviewError("All cameras are in the same place, so there is no depth to see. Move between views.")
-
-
-def check_shape(name: str, width: int, height: int) -> None:
-    if min(width, height) < max(MIN_SIDE, max(width, height) / MAX_ASPECT):
-        raise FewviewError(
-            f"{name} is {width}x{height}. Each side needs {MIN_SIDE} pixels and 1/{MAX_ASPECT} of the other."
-        )
 
 
 def rigid(name: str, camera: Camera) -> Camera:

@@ -12,8 +12,8 @@ from backend.depth.level import Level, Plan
 from backend.depth.major import continue_major_planes
 from backend.depth.maps import DepthMap
 from backend.depth.survey import Survey, survey
+from backend.images.decoding import size_within
 from backend.kernels.threads import each
-from backend.views.images import size_within
 from backend.views.pictures import resized
 from backend.views.view import View
 from protocol.camera import Camera
