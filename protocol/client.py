@@ -23,7 +23,9 @@ from .messages import (
     Chunk,
     Describe,
     Forget,
+    Job,
     Kind,
+    Label,
     Listing,
     ListJobs,
     Part,
@@ -76,12 +78,13 @@ class Client:
         """All that the server holds, oldest first."""
         return (yield from self._link.ask(ListJobs(), Listing)).jobs
 
-    def submit(self, job: str, work: Work, name: str = "") -> Task[None]:
-        """`job` comes from `new_job`. When this ends, the job is safe on the server's disk."""
-        data, name = encode(work), name[:MAX_NAME_LENGTH]
-        request = Upload(job, name, len(data), 0, b"")  # a refusal then costs no upload
+    def submit(self, job: str, work: Work, name: str = "", mesh_for: str = "") -> Task[None]:
+        """`job` comes from `new_job`, and the rest goes on its Label. When this ends, it is on the server's disk."""
+        posed = not isinstance(work, Job) or any(photo.camera for photo in work.photos)
+        data, label = encode(work), Label(name[:MAX_NAME_LENGTH], posed, mesh_for)
+        request = Upload(job, label, len(data), 0, b"")  # a refusal then costs no upload
         while (offset := (yield from self._link.ask(request, Received)).size) < len(data):
-            request = Upload(job, name, len(data), offset, data[offset : offset + CHUNK_BYTES])
+            request = Upload(job, label, len(data), offset, data[offset : offset + CHUNK_BYTES])
             yield None
 
     def follow(self, job: str) -> Task[None]:

@@ -68,7 +68,7 @@ class Link:
             if troubled_since is not None and now > troubled_since + self._patience:
                 raise ServerLostError(
                     f"The server at {self._address} stopped answering. "
-                    'It keeps the jobs that it accepted: see "fewview jobs" when it is back.'
+                    "It keeps the jobs that it accepted, and lists them when it is back."
                 )
             yield None
         self._ever_answered = True

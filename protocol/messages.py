@@ -28,6 +28,11 @@ def new_job_id() -> str:
     return uuid.uuid4().hex[:16]
 
 
+def _check_id(job: str) -> None:
+    if not re.fullmatch("[0-9a-f]{16}", job):  # it names a folder on the server
+        raise FewviewError(f"{job!r:.40} is not a job's id, which is 16 hexadecimal digits.")
+
+
 @dataclass(frozen=True)
 class Job:
     photos: list[Photo]
@@ -47,19 +52,35 @@ Work: TypeAlias = Job | Remesh
 
 
 @dataclass(frozen=True)
+class Label:
+    """The server keeps it with a job, so that any client can tell later what the job is and where its result goes."""
+
+    name: str = ""
+    posed: bool = False
+    """Whether cameras were given, which gives the result a place in their world."""
+    mesh_for: str = ""
+    """For a Remesh, the id of the job whose result is to get the mesh."""
+
+    def __post_init__(self) -> None:
+        if len(self.name) > MAX_NAME_LENGTH:
+            raise FewviewError(f"A job's name may have up to {MAX_NAME_LENGTH} characters.")
+        if self.mesh_for:
+            _check_id(self.mesh_for)
+
+
+@dataclass(frozen=True)
 class JobRequest:
     job: str
 
     def __post_init__(self) -> None:
-        if not re.fullmatch("[0-9a-f]{16}", self.job):  # it names a folder on the server
-            raise FewviewError(f"{self.job!r:.40} is not a job's id, which is 16 hexadecimal digits.")
+        _check_id(self.job)
 
 
 @dataclass(frozen=True)
 class Upload(JobRequest):
     """A chunk of a job, which is accepted once `total` bytes are there. Answered by `Received`."""
 
-    name: str
+    label: Label
     total: int
     offset: int
     data: bytes
@@ -103,6 +124,10 @@ class State(StrEnum):
     DONE = "done"
     FAILED = "failed"
 
+    @property
+    def ended(self) -> bool:
+        return self in (State.DONE, State.FAILED)
+
 
 class Kind(StrEnum):
     CAMERAS = "cameras"
@@ -123,7 +148,7 @@ class Part:
 @dataclass(frozen=True)
 class Summary:
     job: str
-    name: str
+    label: Label
     submitted: float
     """Seconds since 1970."""
     state: State

@@ -1,4 +1,4 @@
-"""A real server in a process of its own. Only the standard library, so that Blender's tests can use it too."""
+"""A real server in a process of its own. It imports nothing of ours, so that Blender's tests can use it too."""
 
 import os
 import subprocess
@@ -7,6 +7,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 BACKEND_PYTHON = os.environ.get("FEWVIEW_TEST_PYTHON", sys.executable)
@@ -35,6 +37,18 @@ class Server:
         with self.process:
             self.process.terminate()
         return self.process.returncode
+
+
+@contextmanager
+def file_size_limit(size):
+    """Stands in for a full disk, in this process and in those that it starts meanwhile."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @contextmanager

@@ -14,9 +14,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from backend.serve.server import Options, serve
-
-_DISK_LIMIT, _HANG_SECONDS = 50 * 10**9, 300
+from backend.serve.options import Options
+from backend.serve.server import serve
 
 
 def main(folder: Path) -> None:
@@ -28,7 +27,7 @@ def main(folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # the owner may have been started with it ignored
     with suppress(KeyboardInterrupt):
         threading.Thread(target=_follow, args=(owner,), daemon=True).start()
-        serve(Options("127.0.0.1", 0, folder, False, _DISK_LIMIT, _HANG_SECONDS), lambda text: print(text, flush=True))
+        serve(Options(folder, port=0), lambda text: print(text, flush=True))
     shutil.rmtree(folder)
 
 

@@ -56,7 +56,7 @@ class Desk:
                 self._forget(job)
             return Listing([_summary(each) for each in self._store.jobs.values()])
         if isinstance(request, Upload):
-            return Received((job or self._store.admit(request)).append(request))
+            return Received(self._store.receive(request))
         if not job:
             raise FewviewError(f"The server has no job {request.job}. It may have been cancelled, or fetched already.")
         run = worker.run if (worker := self._running(job)) else None
@@ -66,14 +66,14 @@ class Desk:
         return next((worker for worker in self._workers if worker.run and worker.run.job is job), None)
 
     def _forget(self, job: StoredJob) -> None:
-        _log.info("Job %s is %s", job.id, "deleted" if job.ended else "cancelled")
+        _log.info("Job %s is %s", job.id, "deleted" if job.state.ended else "cancelled")
         if worker := self._running(job):
             worker.restart()
         self._store.remove(job)
 
 
 def _summary(job: StoredJob) -> Summary:
-    return Summary(job.id, job.name, job.submitted, job.state, job.failure)
+    return Summary(job.id, job.label, job.submitted, job.state, job.failure)
 
 
 def _status(job: StoredJob, run: Run | None) -> Status:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import zmq
 
-from backend.serve.store import write_whole
 from protocol.errors import FewviewError
+from protocol.files import PRIVATE, replacing
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ def load_keys(folder: Path, renew: bool) -> Keys:
     if renew or not path.exists():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         fresh = {name: zmq.curve_keypair()[1].decode() for name in ("server_secret", "client_secret")}
-        write_whole(path, json.dumps({"format": 1, **fresh}).encode())
+        with replacing(path, PRIVATE) as file:
+            file.write(json.dumps({"format": 1, **fresh}).encode())
     try:
         stored = json.loads(path.read_bytes())
         keys = Keys(stored["server_secret"].encode(), stored["client_secret"].encode())

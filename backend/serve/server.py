@@ -1,49 +1,42 @@
 """The socket: who may connect, and the loop that carries requests to the desk."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
 
 import zmq
-from zmq.auth.thread import ThreadAuthenticator
+from zmq.auth import Authenticator
 from zmq.utils import z85
 
 from backend.failures import explain
 from backend.serve.desk import Desk
 from backend.serve.keys import Keys, load_keys
+from backend.serve.options import Options
 from backend.serve.store import Store
 from protocol.codec import decode, encode
 from protocol.connection import Connection
 from protocol.errors import FewviewError
 from protocol.messages import MAX_MESSAGE_BYTES, VERSION, Refused, Request
 
-_TICK_MILLISECONDS = 20
+_TICK_SECONDS = 0.02
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Options:
-    host: str
-    port: int
-    """0 picks a free one."""
-    folder: Path
-    new_keys: bool
-    disk_limit: int
-    hang_seconds: float
-
-
 def serve(options: Options, announce: Callable[[Connection], None]) -> None:
     """Runs until interrupted."""
-    keys = load_keys(options.folder, options.new_keys)
     with ExitStack() as cleanup:
-        router = _guarded_router(keys, cleanup)
-        port = _bind(router, options.host, options.port)
-        jobs = options.folder / f"jobs-{port}"  # holding the port keeps a second server out of this folder
-        desk = Desk(store := Store(jobs, options.disk_limit), options.hang_seconds)
+        try:
+            keys = load_keys(options.folder, options.new_keys)
+            router, gate = _guarded_router(keys, cleanup)
+            port = _bind(router, options.host, options.port)
+            jobs = options.folder / f"jobs-{port}"  # holding the port keeps a second server out of this folder
+            store = Store(jobs, round(options.disk_gigabytes * 1e9))
+        except OSError as error:
+            raise FewviewError(f"The server cannot keep its data in {options.folder}: {error.strerror}.") from None
+        desk = Desk(store, options.hang_seconds)
         cleanup.callback(desk.stop)
         cleanup.callback(_log.info, "Stopping. Unfinished jobs will run at the next start")
         _log.info("Listening on %s, port %d, with %d jobs in %s", options.host, port, len(store.jobs), jobs)
@@ -52,17 +45,20 @@ def serve(options: Options, announce: Callable[[Connection], None]) -> None:
             Connection(host, port, z85.decode(zmq.curve_public(keys.server_secret)), z85.decode(keys.client_secret))
         )
         while True:
-            asked = router.poll(_TICK_MILLISECONDS)
+            asking, _, _ = zmq.select([router, gate.zap_socket], [], [], _TICK_SECONDS)
             desk.tend()
-            if asked:
+            if gate.zap_socket in asking:
+                asyncio.run(gate.handle_zap_message(gate.zap_socket.recv_multipart()))
+            if router in asking:
                 client, *frames = router.recv_multipart()
                 router.send_multipart([client, VERSION, b"".join(frames[1:2])[:32], _answer(desk, frames)])
 
 
-def _guarded_router(keys: Keys, cleanup: ExitStack) -> zmq.Socket:
+def _guarded_router(keys: Keys, cleanup: ExitStack) -> tuple[zmq.Socket, Authenticator]:
+    """The loop must tend the gate. pyzmq's own thread for that needs an event loop that Windows does not give it."""
     context = zmq.Context()
     cleanup.callback(context.destroy, linger=0)
-    gate = ThreadAuthenticator(context)
+    gate = Authenticator(context)
     gate.start()
     cleanup.callback(gate.stop)
     gate.configure_curve_callback(credentials_provider=keys)
@@ -71,7 +67,7 @@ def _guarded_router(keys: Keys, cleanup: ExitStack) -> zmq.Socket:
     router.curve_server, router.curve_secretkey = True, keys.server_secret
     router.maxmsgsize, router.hwm = MAX_MESSAGE_BYTES, 16
     router.handshake_ivl, router.heartbeat_ivl, router.heartbeat_timeout = 10_000, 10_000, 60_000
-    return router
+    return router, gate
 
 
 def _bind(router: zmq.Socket, host: str, port: int) -> int:

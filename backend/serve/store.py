@@ -1,6 +1,6 @@
 """Jobs on disk. A job's state is which files its folder holds, and each change is one rename.
 
-about.json      the format's version, the job's name and when it came
+about.json      the format's version, the job's label and size, and when it came
 job.part        an upload under way
 job             accepted, and to be run
 result-SHA256   done
@@ -12,11 +12,16 @@ import json
 import logging
 import os
 import shutil
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from protocol.errors import FewviewError
-from protocol.messages import CHUNK_BYTES, MAX_JOB_BYTES, MAX_NAME_LENGTH, Kind, Part, State, Upload
+from protocol.files import PRIVATE, replacing
+from protocol.messages import CHUNK_BYTES, MAX_JOB_BYTES, Kind, Label, Part, State, Upload
 
 FORMAT = 1
 MAX_UNFINISHED, MAX_STORED = 64, 256
@@ -27,16 +32,18 @@ STALE_UPLOAD_SECONDS = 300
 _log = logging.getLogger(__name__)
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """The file appears complete and only the user can read it, or it does not appear."""
-    partial = path.with_name(f".{path.name}.partial")
-    with os.fdopen(
-        os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0), 0o600), "wb"
-    ) as file:
+@contextmanager
+def _storing(what: str) -> Iterator[None]:
+    """A client must hear that the disk at fault is not its own."""
+    try:
+        yield
+    except OSError as error:
+        raise FewviewError(f"The server cannot store {what}: {error.strerror}.") from None
+
+
+def _write(path: Path, data: bytes) -> None:
+    with replacing(path, PRIVATE) as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def read_job(folder: Path) -> bytes:
@@ -44,7 +51,8 @@ def read_job(folder: Path) -> bytes:
 
 
 def write_result(folder: Path, data: bytes) -> None:
-    write_whole(folder / f"result-{hashlib.sha256(data).hexdigest()}", data)
+    with _storing("the result"):
+        _write(folder / f"result-{hashlib.sha256(data).hexdigest()}", data)
 
 
 class StoredJob:
@@ -53,7 +61,7 @@ class StoredJob:
         if about["format"] != FORMAT:
             raise ValueError("it is from a later release")
         self.folder, self.id = folder, folder.name
-        self.name, self.submitted, self.total = str(about["name"]), float(about["submitted"]), int(about["total"])
+        self.label, self.submitted, self.total = Label(**about["label"]), float(about["submitted"]), int(about["total"])
         self.state, self.failure, self.received, self.touched = State.UPLOADING, "", 0, time.monotonic()
         self.result: Part | None = None
         self.refresh()
@@ -69,27 +77,22 @@ class StoredJob:
             self.state, self.failure = State.FAILED, (self.folder / "failure").read_text("utf-8")
         elif (self.folder / "job").exists():
             self.state = State.QUEUED
-        if self.ended:
+        if self.state.ended:
             for path in (self.folder / "job", *self.folder.glob(".*.partial")):
-                path.unlink(missing_ok=True)
-
-    @property
-    def ended(self) -> bool:
-        return self.state in (State.DONE, State.FAILED)
+                with suppress(OSError):  # a result can be fetched from a disk that has become read-only
+                    path.unlink()
 
     @property
     def disk_bytes(self) -> int:
-        return self.result.size if self.result else 0 if self.ended else self.total + RESULT_ALLOWANCE
+        return self.result.size if self.result else 0 if self.state.ended else self.total + RESULT_ALLOWANCE
 
     def append(self, request: Upload) -> int:
         """Takes the chunk if it is the next one. Returns how much is there."""
-        if request.total != self.total or request.offset + len(request.data) > self.total:
-            raise FewviewError(f"The upload does not fit job {self.id}. Start it again under a new id.")
         if self.state != State.UPLOADING:
             return self.total
         if request.offset == self.received:
             size = self.received + len(request.data)
-            with (self.folder / "job.part").open("ab") as file:
+            with _storing("the job"), (self.folder / "job.part").open("ab") as file:
                 file.truncate(self.received)  # what a restart or a failed write left over
                 file.write(request.data)
                 if size == self.total:
@@ -98,17 +101,17 @@ class StoredJob:
             if size == self.total:
                 (self.folder / "job.part").replace(self.folder / "job")
                 self.state = State.QUEUED
-                _log.info("Job %s (%r, %.1f MB) is queued", self.id, self.name, size / 1e6)
+                _log.info("Job %s (%r, %.1f MB) is queued", self.id, self.label.name, size / 1e6)
             self.received, self.touched = size, time.monotonic()
         return self.received
 
     def end(self, failure: str) -> None:
         """A result on disk counts for more than a failure after it."""
         self.refresh()
-        if not self.ended:
+        if not self.state.ended:
             self.state, self.failure = State.FAILED, failure
             try:
-                write_whole(self.folder / "failure", failure.encode(errors="replace"))
+                _write(self.folder / "failure", failure.encode(errors="replace"))
                 self.refresh()
             except OSError as error:  # clients still hear of it, and after a restart the job runs again
                 _log.error("Job %s: its failure cannot be stored: %s", self.id, error)
@@ -125,29 +128,44 @@ class Store:
     def __init__(self, folder: Path, disk_limit: int) -> None:
         self._folder, self._disk_limit = folder, disk_limit
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()  # better now than with the first job
         found = []
         for job_folder in folder.iterdir():
             try:
                 found.append(StoredJob(job_folder))
-            except (OSError, ValueError, KeyError, TypeError) as error:
+            except (OSError, ValueError, KeyError, TypeError, FewviewError) as error:
                 _log.warning("%s is not a job that can be read, and is left alone: %s", job_folder, error)
         self.jobs = {job.id: job for job in sorted(found, key=lambda job: job.submitted)}
         """Oldest first."""
 
-    def admit(self, request: Upload) -> StoredJob:
+    def receive(self, request: Upload) -> int:
+        """Returns how much of the job is there."""
+        job = self.jobs.get(request.job) or self._admit(request)
+        if request.total != job.total or request.offset + len(request.data) > job.total:
+            raise FewviewError(f"The upload does not fit job {job.id}. Start it again under a new id.")
+        try:
+            return job.append(request)
+        except FewviewError:  # what there is of it would keep the disk full
+            self.remove(job)
+            raise
+
+    def _admit(self, request: Upload) -> StoredJob:
         if not 0 < request.total <= MAX_JOB_BYTES:
             raise FewviewError(f"A job may hold up to {MAX_JOB_BYTES >> 20} MB. Send fewer or smaller views.")
-        if len(request.name) > MAX_NAME_LENGTH:
-            raise FewviewError(f"A job's name may have up to {MAX_NAME_LENGTH} characters.")
-        if sum(not job.ended for job in self.jobs.values()) >= MAX_UNFINISHED:
+        if sum(not job.state.ended for job in self.jobs.values()) >= MAX_UNFINISHED:
             raise FewviewError(f"The server's queue is full, with {MAX_UNFINISHED} jobs. Try again when one has ended.")
         needed = sum(job.disk_bytes for job in self.jobs.values()) + request.total + RESULT_ALLOWANCE
         if len(self.jobs) >= MAX_STORED or needed > self._disk_limit:
-            raise FewviewError('The server has no room for another job. See "fewview jobs", and fetch or forget some.')
+            raise FewviewError("The server has no room for another job. Fetch or discard some of those that it holds.")
         folder = self._folder / request.job
-        folder.mkdir(exist_ok=True)
-        about = {"format": FORMAT, "name": request.name, "submitted": time.time(), "total": request.total}
-        write_whole(folder / "about.json", json.dumps(about).encode())
+        about = {"format": FORMAT, "label": asdict(request.label), "submitted": time.time(), "total": request.total}
+        with _storing("the job"):
+            folder.mkdir(exist_ok=True)
+            try:
+                _write(folder / "about.json", json.dumps(about).encode())
+            except OSError:
+                folder.rmdir()
+                raise
         self.jobs[request.job] = job = StoredJob(folder)
         return job
 
@@ -156,7 +174,7 @@ class Store:
         shutil.rmtree(job.folder, ignore_errors=True)
 
     def drop_stale_uploads(self) -> None:
-        """The only thing that is ever deleted unasked."""
+        """No accepted job is ever deleted unasked."""
         for job in list(self.jobs.values()):
             if job.state == State.UPLOADING and time.monotonic() > job.touched + STALE_UPLOAD_SECONDS:
                 _log.info("Job %s was never uploaded in full, and is dropped", job.id)

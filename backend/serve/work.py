@@ -50,7 +50,7 @@ Word: TypeAlias = Ready | Progress | Notice | Post | Ended
 
 
 def work(pipe: Connection, slot: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then stops us
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows does not pass that on from the server
     threading.Thread(target=_follow_parent, daemon=True).start()
     import backend.pipeline  # noqa: F401  # slow, so done before the first job rather than in it
     from backend.devices import choose_device, claim_gpu

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import signal
 import threading
 import time
 from contextlib import suppress
@@ -53,7 +54,12 @@ class Worker:
         context = multiprocessing.get_context("spawn")  # CUDA and threads do not survive a fork
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=work, args=(theirs, self.slot), name="fewview-worker", daemon=True)
-        self._process.start()
+        # Ctrl-C is for the server, which then stops the worker. Inherited, this covers the worker's start too.
+        interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self._process.start()
+        finally:
+            signal.signal(signal.SIGINT, interrupt)
         theirs.close()
         self._words, self._ready = SimpleQueue[Word | None](), False
         threading.Thread(target=_listen, args=(self._pipe, self._words), daemon=True).start()

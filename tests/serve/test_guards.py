@@ -16,7 +16,7 @@ from protocol.client import Client, JobFailedError, wait
 from protocol.codec import decode, encode
 from protocol.connection import Connection
 from protocol.errors import FewviewError
-from protocol.messages import VERSION, Job, Listing, ListJobs, Read, Received, Refused, Upload, Watch, new_job_id
+from protocol.messages import VERSION, Job, Label, Listing, ListJobs, Read, Received, Refused, Upload, Watch, new_job_id
 from protocol.scene import Photo
 from tests.scenes import DRAFT, photos_of, views_of
 from tests.serve.jobs import assert_whole, connect, states, submit
@@ -43,7 +43,7 @@ def ask(socket, *frames):
 
 
 def whole_upload(data):
-    return Upload(new_job_id(), "", len(data), 0, data)
+    return Upload(new_job_id(), Label(), len(data), 0, data)
 
 
 def test_no_key_gets_no_job_and_no_data(server, client):
@@ -83,7 +83,8 @@ def test_another_protocol_version_is_named(client, monkeypatch):
     [
         ({"job": "../../elsewhere!"}, "not a job's id"),
         ({"total": 2**40}, "up to 1024 MB"),
-        ({"name": "x" * 999}, "name"),
+        ({"label": {"type": "Label", "name": "x" * 999, "posed": False, "mesh_for": ""}}, "name"),
+        ({"label": {"type": "Label", "name": "", "posed": False, "mesh_for": "x" * 999}}, "not a job's id"),
     ],
 )
 def test_uploads_past_a_limit_are_refused_and_write_nothing(server, change, message):
@@ -105,7 +106,7 @@ def test_a_job_that_lies_about_its_shape_fails_alone(server, client):
 
 def malformed(random):
     job = random.bytes(8).hex()
-    valid = encode([Upload(job, "a", 50, 0, b"12345"), Watch(job), Read(job, "0", 0)][random.integers(3)])
+    valid = encode([Upload(job, Label("a"), 50, 0, b"12345"), Watch(job), Read(job, "0", 0)][random.integers(3)])
     fields = msgpack.unpackb(valid)
     wrong = [None, 1.5, {}, [[2**62, 2**62], b""], msgpack.ExtType(1, b"x"), True][random.integers(6)]
     return [
@@ -113,7 +114,7 @@ def malformed(random):
         lambda: [VERSION, b"0", random.bytes(random.integers(200))],
         lambda: [VERSION, b"0", valid[: random.integers(len(valid))]],
         lambda: [VERSION, b"0", msgpack.packb(fields | {random.choice(list(fields)).item(): wrong})],
-        lambda: [VERSION, b"0", encode(Upload(job, "", 2 ** int(random.integers(31, 64)), 0, b""))],
+        lambda: [VERSION, b"0", encode(Upload(job, Label(), 2 ** int(random.integers(31, 64)), 0, b""))],
         lambda: [
             VERSION,
             b"0",
@@ -142,5 +143,5 @@ def test_a_full_disk_allowance_refuses_new_jobs_and_deletes_no_result():
         job = submit(client)
         wait(client.follow(job))
         with bare_socket(server) as socket:
-            assert "no room" in ask(socket, VERSION, b"0", encode(Upload(new_job_id(), "", 2**29, 0, b""))).reason
+            assert "no room" in ask(socket, VERSION, b"0", encode(Upload(new_job_id(), Label(), 2**29, 0, b""))).reason
         assert_whole(client.follow(job))

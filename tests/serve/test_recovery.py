@@ -6,10 +6,14 @@ Every accepted job must end in a whole result or a stated failure.
 import signal
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from backend.serve.options import Options
+from backend.serve.server import serve
 from protocol import client as client_module
 from protocol.client import JobFailedError, wait
 from protocol.errors import FewviewError
@@ -17,7 +21,7 @@ from protocol.events import Notice, Stage
 from protocol.messages import Job, new_job_id
 from tests.scenes import DRAFT, ROOM, photos_of, views_of
 from tests.serve.jobs import LONG, assert_whole, connect, states, submit, until, worker_of
-from tests.servers import ROOT, running_server
+from tests.servers import ROOT, file_size_limit, running_server
 
 
 @pytest.mark.parametrize(("number", "cause"), [(signal.SIGKILL, "lack of memory"), (signal.SIGTERM, "crashed")])
@@ -122,6 +126,35 @@ def test_client_killed(server, client, stage):
         assert states(client)[job] == "uploading"
         wait(client.submit(job, Job(photos_of(views_of(ROOM)), DRAFT)))
     assert_whole(client.follow(job))
+
+
+def test_a_result_that_the_client_cannot_write_stays_on_the_server(server, client, tmp_path):
+    wait(client.follow(job := submit(client)))
+    command = sys.executable, "-m", "backend", "fetch", job, "--out", tmp_path, "--server", server.text
+    with file_size_limit(100_000):
+        [message] = subprocess.run(command, cwd=ROOT, stderr=subprocess.PIPE, text=True).stderr.splitlines()[1:]
+    assert "File too large" in message and f"fewview fetch {job}" in message
+    assert not list(tmp_path.iterdir())
+    assert_whole(client.follow(job))
+
+
+def test_ctrl_c_while_the_worker_starts_does_not_reach_it(tmp_path):
+    command = sys.executable, "-m", "backend.serve", "--port=0", f"--data={tmp_path}"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=ROOT, **pipes) as process:
+        process.stdout.readline()
+        for child in psutil.Process(process.pid).children():  # a terminal sends it to all, in any order
+            child.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+        assert worker_of(SimpleNamespace(process=process)).status() != psutil.STATUS_ZOMBIE
+        process.terminate()
+        assert ["Stopping" in line for line in process.stderr] == [False, True]
+
+
+def test_a_data_folder_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(FewviewError, match=r"cannot keep its data in .*data"):
+        serve(Options(tmp_path / "file" / "data", port=0), print)
 
 
 def test_a_damaged_result_is_refused(server, client):

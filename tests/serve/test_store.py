@@ -10,36 +10,53 @@ from backend.serve.store import Store
 from backend.serve.work import Post, Ready
 from backend.serve.worker import Run
 from protocol.errors import FewviewError
-from protocol.messages import Kind, Part, Upload, new_job_id
+from protocol.messages import Kind, Label, Part, Upload, new_job_id
+from tests.servers import file_size_limit
+
+JOB = "0" * 16
 
 
-def upload(offset, data, job="0" * 16):
-    return Upload(job, "", 6, offset, data)
+def upload(offset, data, job=JOB):
+    return Upload(job, Label("写真", posed=True), 6, offset, data)
 
 
 def test_repeated_and_early_chunks_do_no_harm(tmp_path):
-    job = Store(tmp_path, 2**40).admit(upload(0, b""))
+    jobs = Store(tmp_path, 2**40)
     chunks = (0, b"ab"), (0, b"ab"), (4, b"ef"), (2, b"cd"), (4, b"ef"), (4, b"ef")
-    assert [job.append(upload(*chunk)) for chunk in chunks] == [2, 2, 2, 4, 6, 6]
-    assert store.read_job(job.folder) == b"abcdef"
+    assert [jobs.receive(upload(*chunk)) for chunk in chunks] == [2, 2, 2, 4, 6, 6]
+    assert store.read_job(tmp_path / JOB) == b"abcdef"
 
 
 def test_the_queue_is_bounded_and_only_stale_uploads_are_dropped(tmp_path, monkeypatch):
     jobs = Store(tmp_path, 2**40)
-    jobs.admit(upload(0, b"")).append(upload(0, b"abcdef"))
+    jobs.receive(upload(0, b"abcdef"))
     with pytest.raises(FewviewError, match="queue is full"):
         for _ in range(store.MAX_UNFINISHED):
-            jobs.admit(upload(0, b"", new_job_id()))
+            jobs.receive(upload(0, b"", new_job_id()))
     monkeypatch.setattr(store, "STALE_UPLOAD_SECONDS", -1)
     jobs.drop_stale_uploads()
-    assert list(jobs.jobs) == [path.name for path in tmp_path.iterdir()] == ["0" * 16]
+    assert list(jobs.jobs) == [path.name for path in tmp_path.iterdir()] == [JOB]
 
 
 def test_a_result_written_just_before_a_crash_counts(tmp_path):
-    job = Store(tmp_path, 2**40).admit(upload(0, b""))
-    job.append(upload(0, b"abcdef"))
-    store.write_result(job.folder, b"the result")
-    assert Store(tmp_path, 2**40).jobs[job.id].read_result(4) == b"result"
+    Store(tmp_path, 2**40).receive(upload(0, b"abcdef"))
+    store.write_result(tmp_path / JOB, b"the result")
+    job = Store(tmp_path, 2**40).jobs[JOB]
+    assert (job.read_result(4), job.label) == (b"result", Label("写真", posed=True))
+
+
+@pytest.mark.parametrize("room", [10, 1000])
+def test_a_job_that_the_disk_cannot_hold_is_refused_and_leaves_nothing(tmp_path, room):
+    jobs = Store(tmp_path, 2**40)
+    with pytest.raises(FewviewError, match="server cannot store the job: File too large"), file_size_limit(room):
+        jobs.receive(Upload(JOB, Label(), 5000, 0, bytes(5000)))
+    assert not jobs.jobs and not list(tmp_path.iterdir())
+
+
+def test_a_result_that_the_disk_cannot_hold_leaves_no_part_of_itself(tmp_path):
+    with pytest.raises(FewviewError, match="server cannot store the result"), file_size_limit(1000):
+        store.write_result(tmp_path, bytes(5000))
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_job_of_a_later_format_is_left_alone(tmp_path):
