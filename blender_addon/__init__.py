@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from . import preferences, properties, tasks
+from . import properties, tasks
 from .files import operators as file_operators
 from .jobs import operators as job_operators
 from .results import operators as result_operators
@@ -12,12 +12,12 @@ from .results import toggles
 from .service import local, probe
 from .service import operators as service_operators
 from .splats import overlay
-from .ui import main_panel, result_panel, view_list
+from .ui import main_panel, preferences_panel, result_panel, view_list
 from .views import items, thumbnails
 from .views import operators as view_operators
 
 _MODULES = (
-    *(preferences, items, toggles, properties),
+    *(preferences_panel, items, toggles, properties),
     *(service_operators, view_operators, job_operators, result_operators, file_operators),
     *(view_list, main_panel, result_panel),
 )
@@ -54,7 +54,7 @@ def register() -> None:
 
 
 def unregister() -> None:
-    for stop in (tasks.cancel, probe.reset, local.stop, overlay.stop, thumbnails.forget):
+    for stop in (tasks.let_go, probe.reset, local.stop, overlay.stop, thumbnails.forget):
         stop()
     for owner, function in _hooks():
         owner.remove(function)

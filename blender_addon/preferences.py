@@ -7,24 +7,32 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 
+PACKAGE = __package__
+
 
 def preferences() -> Any:
-    return bpy.context.preferences.addons[__package__].preferences
+    return bpy.context.preferences.addons[PACKAGE].preferences
+
+
+def save() -> None:
+    """Now, if Blender would do so when it quits."""
+    whole, skipped = bpy.context.preferences, bpy.app.background or bpy.app.use_userpref_skip_save_on_exit
+    if whole.is_dirty and whole.use_preferences_save and not skipped:
+        bpy.ops.wm.save_userpref()
 
 
 def user_folder() -> Path:
     """Blender keeps it when the extension is updated, and deletes it when the extension is uninstalled."""
-    return Path(bpy.utils.extension_path_user(__package__, create=True))
+    return Path(bpy.utils.extension_path_user(PACKAGE))  # asked to make it, Blender would answer a failure with ""
 
 
 def _use_connection(self: Any, context: Any) -> None:
     if self.connection:
         self.place = "REMOTE"
+    context.preferences.is_dirty = True
 
 
-class Preferences(bpy.types.AddonPreferences):
-    bl_idname = __package__
-
+class Choices:
     place: EnumProperty(
         name="Backend",
         description="Where reconstructions run",
@@ -53,13 +61,3 @@ class Preferences(bpy.types.AddonPreferences):
         description="Where set-up gets PyTorch's CPU and CUDA builds. If empty, pip's own settings decide",
         default="https://download.pytorch.org/whl",
     )
-
-    def draw(self, context: Any) -> None:
-        from .ui import backend  # which needs this module
-
-        backend.draw_settings(self.layout, context)
-        backend.draw_state(self.layout, context)
-        backend.draw_task(self.layout, context)
-
-
-CLASSES = (Preferences,)

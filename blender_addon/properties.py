@@ -22,7 +22,7 @@ _WORDS = {
     "sparsesurf": ("SparseSurf", "Flattens splats onto the surface"),
     "d2gs": ("D²GS", "Drops splats by depth and density, and attends more to the distance"),
     "coherentgs": ("CoherentGS", "Moves the splats of neighbouring pixels together"),
-    "stratosplat": ("StratoSplat", "The published StratoSplat recipe"),
+    "stratosplat": ("StratoSplat", "For aerial views: layers of depth, and splats on parallel planes"),
     "cpu": ("CPU", "Use the processor, even if there is a GPU"),
     "cuda": ("NVIDIA GPU", "Use the GPU, and fail if it cannot be used"),
 }
@@ -63,12 +63,6 @@ class SceneSettings(bpy.types.PropertyGroup):
         soft_max=50,
         options=set(),
     )
-    seed: IntProperty(name="Seed", description="The same views and seed give the same result", min=0, options=set())
-    published_schedule: BoolProperty(
-        name="Published Schedule",
-        description="Fit for as long as the method's authors did, which can take hours without a GPU",
-        options=set(),
-    )
     faces: IntProperty(
         name="Face Limit",
         description="The most faces that the mesh may have. 0 leaves it to the quality",
@@ -94,10 +88,8 @@ class SceneSettings(bpy.types.PropertyGroup):
             method=Method(self.method),
             quality=Quality(self.quality),
             device=Device(self.device),
-            seed=self.seed,
             sh_degree=None if self.sh_degree == "AUTO" else int(self.sh_degree),
             views=self.most_views or None,
-            published_schedule=self.published_schedule,
             mesh=MeshSettings(max(self.faces, MIN_FACES) if self.faces else None, crop, self.closed),
         )
 

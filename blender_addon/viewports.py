@@ -43,11 +43,22 @@ def look_at(target: Any, world_from_camera: Any) -> None:
     """From behind and above that camera, so that it is in the picture but not in the way."""
     for area in areas():
         view = area.spaces.active.region_3d
-        view.view_perspective, view.view_rotation = (
-            "PERSP",
-            world_from_camera.to_quaternion() @ Quaternion((1, 0, 0), -0.12),
-        )
-        view.view_location, view.view_distance = target, 1.4 * (world_from_camera.translation - target).length
+        view.view_perspective = "PERSP"
+        view.view_rotation = world_from_camera.to_quaternion() @ Quaternion((1, 0, 0), -0.12)
+        _stand_off(area.spaces.active, target, 1.4 * (world_from_camera.translation - target).length)
+
+
+def scale_about(pivot: Any, factor: float) -> None:
+    """So that what was scaled in the same way looks as it did."""
+    for area in areas():
+        view = area.spaces.active.region_3d
+        _stand_off(area.spaces.active, pivot + (view.view_location - pivot) * factor, view.view_distance * factor)
+
+
+def _stand_off(space: Any, target: Any, distance: float) -> None:
+    """A landscape or a coin would be cut off by the usual clipping."""
+    space.region_3d.view_location, space.region_3d.view_distance = target, distance
+    space.clip_start, space.clip_end = min(space.clip_start, distance / 50), max(space.clip_end, distance * 20)
 
 
 def push_undo(message: str) -> None:

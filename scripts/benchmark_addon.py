@@ -2,7 +2,7 @@
 
     .venv-blender-5.3/bin/python scripts/benchmark_addon.py --python .venv/bin/python
 
-Made-up results are put in a real server's store, and reach the scene the way any result does.
+Made-up results are put in a real server's store, and are picked up from there.
 """
 
 import argparse
@@ -15,7 +15,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -65,21 +64,18 @@ def made_up_result(protocol: Any, splats: int, bands: int, faces: int, points: i
     return bytes(protocol.codec.encode(result))
 
 
-def store(folder: Path, result: bytes, job_bytes: int) -> None:
+def store(folder: Path, result: bytes) -> None:
     folder.mkdir(parents=True)
-    (folder / "about.json").write_text(json.dumps({"format": 1, "name": "", "submitted": 0, "total": job_bytes}))
+    (folder / "about.json").write_text(json.dumps({"format": 1, "label": {}, "submitted": 0, "total": 1}))
     (folder / f"result-{hashlib.sha256(result).hexdigest()}").write_bytes(result)
 
 
-def measure(addon: Any, connection: Any, job: str, work: Any, clock: Callable[[], float]) -> dict[str, list[float]]:
+def measure(addon: Any, job: str, clock: Callable[[], float]) -> dict[str, list[float]]:
     """The seconds of each turn of the add-on's timer, of its draw handler, and of Blender's evaluation in between."""
     import bpy
 
     bpy.ops.wm.read_homefile(use_empty=True)
-    arrival, turns = addon.results.arrival.Arrival(bpy.context), {"timer": [], "overlay": [], "Blender": []}  # type: ignore[var-annotated]
-    follow = partial(
-        addon.jobs.conversation.converse, addon.service.access.Access(connection), work, "", show=arrival.show
-    )
+    turns: dict[str, list[float]] = {"timer": [], "overlay": [], "Blender": []}
 
     def timed(name: str, function: Callable[[], Any]) -> Any:
         began, value = clock(), function()
@@ -87,11 +83,8 @@ def measure(addon: Any, connection: Any, job: str, work: Any, clock: Callable[[]
         return value
 
     # The splats go to the GPU but are not drawn, which would time the GPU.
-    with (
-        mock.patch.object(addon.protocol.client, "new_job_id", lambda: job),
-        mock.patch.object(addon.splats.shader, "draw"),
-    ):
-        addon.tasks.start(follow, "")
+    with mock.patch.object(addon.splats.shader, "draw"):
+        bpy.ops.fewview.pick_up(job=job, wait=False)
         pause: float | None = 0.0
         loading = False
         while pause is not None or loading:
@@ -124,27 +117,25 @@ def main(python: Path, scratch: Path, clock: Callable[[], float]) -> None:
     if bpy.app.version >= (5, 0):
         importlib.import_module("gpu").init()
 
-    work, jobs = (
-        protocol.messages.Job([], protocol.settings.Settings()),
-        {name: f"{n:016}" for n, name in enumerate(CASES)},
-    )
+    jobs = {name: f"{n:016}" for n, name in enumerate(CASES)}
     command = [str(python), "-m", "backend.serve", f"--data={scratch}"]
     with subprocess.Popen([*command, "--port=0"], cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         connection = protocol.connection.Connection.parse(server.stdout.readline())
+        addon.preferences.preferences().connection = str(connection)
         server.terminate()  # it reads its store, which is named for the port, only when it starts
     for name, sizes in CASES.items():
         result = made_up_result(protocol, *sizes, (scratch / "a.jpg").read_bytes())
-        store(scratch / f"jobs-{connection.port}" / jobs[name], result, len(protocol.codec.encode(work)))
+        store(scratch / f"jobs-{connection.port}" / jobs[name], result)
     with subprocess.Popen([*command, f"--port={connection.port}"], cwd=ROOT, stdout=subprocess.DEVNULL) as server:
         try:
-            while not addon.service.probe.ask(addon.service.access.Access(connection)).device:
+            while not addon.service.access.Access(connection).ask()[0].device:
                 time.sleep(0.5)  # its worker is still starting, and would take a core
             lines += [
                 "| Arriving | Longest timer turn | Turns over 30 ms | Longest overlay turn | Longest evaluation |"
             ]
             for name, job in jobs.items():
-                turns = measure(addon, connection, job, work, clock)
+                turns = measure(addon, job, clock)
                 timer, overlay, blender = (f"{1000 * max(seconds):.0f} ms" for seconds in turns.values())
                 slow = f"{sum(seconds > 0.03 for seconds in turns['timer'])} of {len(turns['timer'])}"
                 lines.append(f"| {name} | {timer} | {slow} | {overlay} | {blender} |")

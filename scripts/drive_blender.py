@@ -1,6 +1,7 @@
 """Uses the add-on in a real Blender window, with the mouse, and takes screenshots. docs/blender.md has the command.
 
 It installs the zip, adds photos or else cameras around a small scene, clicks Reconstruct, and tries each tool.
+With --leave it quits midway instead, and a later run with --pick-up goes on from there.
 """
 
 import argparse
@@ -145,13 +146,30 @@ def drive(options: argparse.Namespace) -> Steps:
     yield from ui.shoot("installed")
 
     addon.preferences.preferences().connection = os.environ["FEWVIEW_SERVER"]
+    if options.pick_up:
+        things = []
+        yield from until(lambda: addon.service.probe.jobs)
+        yield from ui.shoot("jobs")
+        yield from ui.click("fewview.pick_up")
+    else:
+        things = yield from _start(ui, addon, options)
+    if options.leave:
+        yield from until(lambda: _find("points"))
+        return (yield from ui.shoot("leaving"))
+    yield from _watch(ui, addon, things)
+    yield from _reopen(ui, options.out / "result.blend")
+    yield from _use_tools(ui, addon, options.out)
+
+
+def _start(ui: Window, addon: Any, options: argparse.Namespace) -> Generator[float, None, list[str]]:
+    """Returns the names of the objects that the result will lie on."""
     bpy.context.scene.fewview.quality, things = options.quality, []
     if options.photos:
         yield from _add_photos(ui, options.photos)
     with ui.inside():
         if not options.photos:
             things = [each.name for each in build_scene()]
-            bpy.ops.fewview.add_around(count=5, arc=radians(130), lowest=radians(15))
+            bpy.ops.fewview.add_around(count=6, arc=radians(130), lowest=radians(15))
             for view in bpy.context.scene.fewview.views:  # closer than their bounding boxes allow
                 view.camera.location *= 0.62
             ui.area.spaces.active.overlay.show_relationship_lines = False
@@ -167,9 +185,7 @@ def drive(options: argparse.Namespace) -> Steps:
     assert addon.tasks.status.running, addon.tasks.status
     yield from ui.shoot("started")
     assert bpy.data.is_dirty and not bpy.data.filepath  # the copy that is rendered must not pass for a save
-    yield from _watch(ui, addon, things)
-    yield from _reopen(ui, options.out / "result.blend")
-    yield from _use_tools(ui, addon, options.out)
+    return things
 
 
 def _add_photos(ui: Window, folder: Path) -> Steps:
@@ -237,7 +253,7 @@ def _use_tools(ui: Window, addon: Any, out: Path) -> Steps:
         yield 0.5
     assert _find("root").scale.x != 1
     yield from ui.click("fewview.add_crop_box")
-    _find("crop box").scale *= 0.6
+    _find("crop box").scale.xy *= 0.7
     with ui.inside():
         bpy.ops.ed.undo_push(message="Resize")
         bpy.ops.fewview.mesh_again()
@@ -260,6 +276,8 @@ def main() -> None:
     parser.add_argument("--screen", type=Path, required=True, help="the file that Xvfb's -fbdir keeps the screen in")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the screenshots")
     parser.add_argument("--photos", type=Path, help="a folder of photos, instead of the scene")
+    parser.add_argument("--leave", action="store_true", help="quit while the job runs")
+    parser.add_argument("--pick-up", action="store_true", help="pick up the server's newest job")
     parser.add_argument("--quality", default="standard")
     options = parser.parse_args(sys.argv[sys.argv.index("--") + 1 :])
     options.out.mkdir(parents=True, exist_ok=True)

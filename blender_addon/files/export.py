@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+from plyfile import PlyData, PlyElement
 
+from ..protocol import tables
 from ..protocol.errors import FewviewError
+from ..protocol.files import replacing
 from ..protocol.scene import Splats
 from ..splats.attributes import Stored
 from ..splats.transform import transformed
-from . import ply, spz
+from . import spz
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,16 @@ def export(path: Path, sources: list[Source]) -> int:
     splats = _joined(parts)
     if not len(splats.positions):
         raise FewviewError("There are no splats inside the crop box.")
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
-            (spz.write_spz if as_spz else ply.write_splats)(file, splats)
-        partial.replace(path)
+        with replacing(path) as file:
+            (spz.write_spz if as_spz else _write_ply)(file, splats)
     except OSError as error:
         raise FewviewError(f"{path} cannot be written: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
     return len(splats.positions)
+
+
+def _write_ply(file: BinaryIO, splats: Splats) -> None:
+    PlyData([PlyElement.describe(tables.of_splats(splats, mark_backdrop=False), "vertex")], byte_order="<").write(file)
 
 
 def _joined(parts: list[Splats]) -> Splats:

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from plyfile import PlyParseError
+from plyfile import PlyData, PlyParseError
 
+from ..protocol import tables
 from ..protocol.camera import FLIP_Y_AND_Z, Camera
 from ..protocol.codec import MalformedError, decode
 from ..protocol.errors import FewviewError
 from ..protocol.evidence import Evidence
 from ..protocol.scene import Cloud, Mesh, Splats
-from . import glb, ply
+from ..protocol.settings import Quality
+from . import glb
 
 FORMAT = 1
 
@@ -27,20 +29,22 @@ class Folder:
     splats: Splats
     mesh: Mesh | None
     evidence: Evidence
+    quality: Quality
     warnings: list[str]
 
 
 def read_folder(folder: Path) -> Folder:
     if not (folder / "report.json").is_file():
         raise FewviewError(f"{folder} is not a Fewview result. Choose the folder that holds report.json.")
-    warnings, next_camera, has_mesh = _read(folder / "report.json", _report)
+    quality, warnings, next_camera, has_mesh = _read(folder / "report.json", _report)
     mesh = None
     if has_mesh:
         texture = _read(folder / "mesh.glb", glb.read_texture)
-        mesh = replace(_read(folder / "mesh.ply", ply.read_mesh), texture=texture, next_camera=next_camera)
-    cloud, splats = _read(folder / "points.ply", ply.read_cloud), _read(folder / "splats.ply", ply.read_splats)
+        mesh = replace(_read(folder / "mesh.ply", _mesh), texture=texture, next_camera=next_camera)
+    cloud = _read(folder / "points.ply", lambda path: tables.as_cloud(PlyData.read(path)["vertex"].data))
+    splats = _read(folder / "splats.ply", lambda path: tables.as_splats(PlyData.read(path)["vertex"].data))
     evidence = _read(folder / "evidence.bin", lambda path: decode(path.read_bytes(), Evidence))
-    return Folder(cloud, splats, mesh, evidence, warnings)
+    return Folder(cloud, splats, mesh, evidence, quality, warnings)
 
 
 def _read(path: Path, reader: Callable[[Path], T]) -> T:
@@ -50,12 +54,18 @@ def _read(path: Path, reader: Callable[[Path], T]) -> T:
         raise FewviewError(f"{path} is damaged, or is not the file that Fewview wrote.") from None
 
 
-def _report(path: Path) -> tuple[list[str], Camera | None, bool]:
+def _mesh(path: Path) -> Mesh:
+    file = PlyData.read(path, known_list_len={"face": {"vertex_indices": 3}})
+    return tables.as_mesh(file["vertex"].data, np.array(file["face"]["vertex_indices"], np.int32))
+
+
+def _report(path: Path) -> tuple[Quality, list[str], Camera | None, bool]:
     report = json.loads(path.read_bytes())
     if report["fewview_format"] != FORMAT:
         raise FewviewError(f"{path.parent} is from another release of Fewview. Use that release's add-on.")
     warnings = [str(text) for text in report["warnings"]]
-    return warnings, report["next_camera"] and _camera(report["next_camera"]), report["counts"]["faces"] > 0
+    next_camera = report["next_camera"] and _camera(report["next_camera"])
+    return Quality(report["settings"]["quality"]), warnings, next_camera, report["counts"]["faces"] > 0
 
 
 def _camera(frame: dict[str, Any]) -> Camera:

@@ -10,10 +10,13 @@ import numpy as np
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 
 from .. import tasks, viewports
+from ..buttons import TaskButton
+from ..protocol.messages import new_job_id
 from ..results import crop
 from ..results.arrival import Arrival
 from ..results.collection import ROLE, Role, active_result, member
 from ..splats import attributes
+from ..status import Status
 from ..steps import Steps, offload
 from ..views.items import RELATIVE
 from .export import Source, export
@@ -22,7 +25,7 @@ from .folder import read_folder
 _SUFFIXES = ".ply", ".spz"
 
 
-class ImportResult(tasks.TaskOperator, bpy.types.Operator):
+class ImportResult(TaskButton, bpy.types.Operator):
     """Open a folder that "fewview reconstruct" has written"""
 
     bl_idname = "fewview.import_result"
@@ -36,10 +39,10 @@ class ImportResult(tasks.TaskOperator, bpy.types.Operator):
 
     def task(self, context: Any) -> tasks.Task:
         folder = Path(bpy.path.abspath(self.directory))
-        return partial(_import, folder, Arrival(context, name=folder.name or "Fewview", look=True))
+        return partial(_import, folder, Arrival(context.scene.session_uid, new_job_id(), folder.name, look=True))
 
 
-class ExportSplats(tasks.TaskOperator, bpy.types.Operator):
+class ExportSplats(TaskButton, bpy.types.Operator):
     """Save the active object's or the result's splats where they stand now, without those outside the crop box"""
 
     bl_idname = "fewview.export_splats"
@@ -99,17 +102,17 @@ def _splats(context: Any) -> Any:
     return splats if splats and attributes.holds_splats(splats) else None
 
 
-def _import(path: Path, arrival: Arrival, status: tasks.Status) -> Steps[str]:
+def _import(path: Path, arrival: Arrival, status: Status) -> Steps[str]:
     status.tell("Importing", detail=path.name)
     folder = yield from offload(read_folder, path)
-    yield from arrival.show_whole(folder.cloud, folder.splats, folder.mesh, folder.evidence)
+    yield from arrival.show_whole(folder.cloud, folder.splats, folder.mesh, folder.evidence, folder.quality)
     for text in folder.warnings:
         status.warn(text)
     viewports.push_undo(ImportResult.bl_label)
     return f"Imported {path.name}."
 
 
-def _export(path: Path, sources: list[Source], status: tasks.Status) -> Steps[str]:
+def _export(path: Path, sources: list[Source], status: Status) -> Steps[str]:
     status.tell("Exporting", detail=path.name)
     count = yield from offload(export, path, sources)
     return f"Wrote {count:,} splats to {path.name}."

@@ -1,28 +1,33 @@
-"""The buttons that start and stop jobs."""
+# mypy: disable-error-code="valid-type"
+"""The buttons that start, stop and pick up jobs."""
 
-import time
 from functools import partial
 from typing import Any
 
 import bpy
+from bpy.props import BoolProperty, StringProperty
 
 from .. import tasks, viewports
-from ..protocol.messages import Job, Remesh
-from ..protocol.settings import Settings
+from ..buttons import Button, TaskButton
 from ..results import crop, evidence
 from ..results.arrival import Arrival
-from ..results.collection import active_result
-from ..service import access, probe
-from ..steps import Steps, offload
+from ..results.collection import JOB, active_result
+from ..service import access
 from ..views.gathering import Gathering
-from .conversation import converse
+from . import flows
+
+_UNSAVED = {"HIDDEN", "SKIP_SAVE"}
 
 
-class Reconstruct(tasks.TaskOperator, bpy.types.Operator):
+class Reconstruct(TaskButton, bpy.types.Operator):
     """Turn the views into cameras, points, splats and a textured mesh, in a new collection"""
 
     bl_idname = "fewview.reconstruct"
     bl_label = "Reconstruct"
+
+    follow: BoolProperty(
+        name="Follow", description="Turn off to only send the job, and pick it up later", default=True, options=_UNSAVED
+    )
 
     @classmethod
     def obstacle(cls, context: Any) -> str | None:
@@ -31,13 +36,11 @@ class Reconstruct(tasks.TaskOperator, bpy.types.Operator):
         return access.obstacle()
 
     def task(self, context: Any) -> tasks.Task:
-        views = Gathering(context)
-        # Photos alone have no place in the scene, so their result must be given one, and be pointed out.
-        arrival = Arrival(context, aside=not views.posed, look=not views.posed)
-        return partial(_reconstruct, views, context.scene.fewview.for_job(), arrival)
+        scene = context.scene
+        return partial(flows.reconstruct, scene.session_uid, Gathering(context), scene.fewview.for_job(), self.follow)
 
 
-class MeshAgain(tasks.TaskOperator, bpy.types.Operator):
+class MeshAgain(TaskButton, bpy.types.Operator):
     """Make the mesh anew with these settings, inside the crop box if there is one. A mesh you have edited is kept"""
 
     bl_idname = "fewview.mesh_again"
@@ -51,52 +54,52 @@ class MeshAgain(tasks.TaskOperator, bpy.types.Operator):
 
     def task(self, context: Any) -> tasks.Task:
         result = active_result(context.scene)
+        arrival = Arrival(context.scene.session_uid, result[JOB], result.name, result)
         settings = context.scene.fewview.for_job(crop.for_backend(result))
-        return partial(_mesh_again, evidence.Kept(result), settings, Arrival(context, into=result))
+        return partial(flows.mesh_again, arrival, evidence.Kept(result), settings)
 
 
-class Cancel(bpy.types.Operator):
-    """Stop, and keep what has arrived"""
+class _ForJob(TaskButton):
+    job: StringProperty(name="Job", description="Its id, or its name for the oldest of that name", options=_UNSAVED)
+
+    @classmethod
+    def obstacle(cls, context: Any) -> str | None:
+        return access.obstacle()
+
+
+class PickUp(_ForJob, bpy.types.Operator):
+    """Bring this job's result into the scene, and follow the job if it is still running"""
+
+    bl_idname = "fewview.pick_up"
+    bl_label = "Pick Up"
+
+    def task(self, context: Any) -> tasks.Task:
+        return partial(flows.pick_up, context.scene.session_uid, self.job)
+
+
+class Discard(_ForJob, bpy.types.Operator):
+    """Stop this job, and delete it and its result from the backend"""
+
+    bl_idname = "fewview.discard"
+    bl_label = "Discard"
+
+    def task(self, context: Any) -> tasks.Task:
+        return partial(flows.discard, self.job)
+
+
+class Cancel(Button, bpy.types.Operator):
+    """Stop for good, and keep what has arrived"""
 
     bl_idname = "fewview.cancel"
     bl_label = "Cancel"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
-        return tasks.status.running
+    def obstacle(cls, context: Any) -> str | None:
+        return None if tasks.status.running else "Nothing is running"
 
-    def execute(self, context: Any) -> set[str]:
+    def act(self, context: Any) -> None:
         tasks.cancel()
         viewports.redraw_panels()
-        return {"FINISHED"}
 
 
-def _reconstruct(views: Gathering, settings: Settings, arrival: Arrival, status: tasks.Status) -> Steps[str]:
-    began, backend = time.monotonic(), (yield from _connect(status))
-    photos = yield from views.photos(status)
-    yield from converse(backend, Job(photos, settings), _job_name(), status, arrival.show)
-    viewports.push_undo(Reconstruct.bl_label)
-    return f"Done in {time.monotonic() - began:.0f} s."
-
-
-def _mesh_again(kept: evidence.Kept, settings: Settings, arrival: Arrival, status: tasks.Status) -> Steps[str]:
-    backend = yield from _connect(status)
-    work = Remesh((yield from offload(kept.read)), settings)
-    yield from converse(backend, work, _job_name(), status, arrival.show)
-    viewports.push_undo(MeshAgain.bl_label)
-    return "The new mesh is ready."
-
-
-def _connect(status: tasks.Status) -> Steps[access.Access]:
-    """A backend that cannot be reached shows before the renders, which may be long."""
-    status.tell("Connecting")
-    backend = yield from access.connect()
-    yield from offload(probe.ask, backend)
-    return backend
-
-
-def _job_name() -> str:
-    return str(bpy.path.basename(bpy.data.filepath) or "Blender")
-
-
-CLASSES = Reconstruct, MeshAgain, Cancel
+CLASSES = Reconstruct, MeshAgain, PickUp, Discard, Cancel

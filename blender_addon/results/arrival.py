@@ -1,26 +1,24 @@
 """Puts a job's events into its collection. Each kind of result takes the stage as it first arrives."""
 
+import re
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Matrix, Vector
 
 from .. import images, viewports
 from ..protocol.camera import Camera
-from ..protocol.errors import FewviewError
 from ..protocol.events import Cameras, Event, MeshResult, PlacedView, Result
 from ..protocol.evidence import Evidence
 from ..protocol.preview import SplatPreview
 from ..protocol.scene import Cloud, Mesh, Splats
+from ..protocol.settings import Quality
 from ..steps import Steps, by_id, offload
-from . import blocks, cameras, crop, evidence, looks, placement, shapes
+from . import blocks, cameras, evidence, objects, placement, shapes, startup
 from .collection import (
-    ROLE,
     SHAPE_ROLES,
-    TEXTURED,
     Role,
     member,
     members,
@@ -28,22 +26,23 @@ from .collection import (
     new_result,
     results_in,
     root,
+    scene_by_id,
     set_shown,
     show,
 )
 
-_ORIGIN, _CHECKSUM = "fewview_origin", "fewview_checksum"
-
 
 class Arrival:
-    """`into` is an existing result. A new one can be moved `aside` from other objects, and the viewports can `look`."""
+    """Into an existing result, or else a new one for that `job`, in the scene with that session_uid.
+
+    A new one can be put `aside` from other objects, and the viewports can `look` at it.
+    """
 
     def __init__(
-        self, context: Any, into: Any = None, name: str = "Fewview", aside: bool = False, look: bool = False
+        self, scene: int, job: str, name: str, into: Any = None, aside: bool = False, look: bool = False
     ) -> None:
-        self._scene, self._result = context.scene.session_uid, into and into.session_uid
-        self._is_new, self._name, self._aside, self._look = into is None, name, aside, look
-        self._announced = set[Role]()
+        self.job, self.name, self._aside, self._look = job, name or "Fewview", aside, look
+        self._scene, self._result, self._announced = scene, into and into.session_uid, set[Role]()
 
     def show(self, event: Event) -> Steps[None]:
         match event:
@@ -56,9 +55,12 @@ class Arrival:
             case SplatPreview():
                 yield from self._splats(Role.PREVIEW, (yield from offload(event.unpack)))
             case Result():
-                yield from self.show_whole(event.cloud, event.splats, event.mesh, event.evidence)
+                quality = event.report.settings.quality
+                yield from self.show_whole(event.cloud, event.splats, event.mesh, event.evidence, quality)
 
-    def show_whole(self, cloud: Cloud, splats: Splats, mesh: Mesh | None, measured: Evidence) -> Steps[None]:
+    def show_whole(
+        self, cloud: Cloud, splats: Splats, mesh: Mesh | None, measured: Evidence, quality: Quality
+    ) -> Steps[None]:
         """Whatever was missed, undone or deleted on the way is made now, and again if that happens meanwhile.
 
         Points that arrived earlier may be the rough first ones.
@@ -67,7 +69,7 @@ class Arrival:
         while True:
             result = self._collection()
             if not evidence.is_kept(result):
-                yield from self._evidence(measured, pieces)
+                yield from self._evidence(measured, pieces, quality)
             elif not ((points := member(result, Role.POINTS)) and len(points.data.vertices) == len(cloud.positions)):
                 yield from self._shape(Role.POINTS, shapes.of_cloud, cloud)
             elif not member(result, Role.SPLATS):
@@ -79,16 +81,15 @@ class Arrival:
             else:
                 break
         self._show_alone(Role.MESH if mesh else Role.SPLATS)
-        if not (scene := self._find_scene()).camera:
-            scene.camera = member(result, Role.CAMERA)
-
-    def _find_scene(self) -> Any:
-        if not (scene := by_id(bpy.data.scenes, self._scene)):
-            raise FewviewError("The job's scene was deleted.")
-        return scene
+        scene, central = scene_by_id(self._scene), placement.central_camera(result)
+        if central and self._look and startup.is_untouched(scene, result):
+            scene.camera = central
+            startup.match_photo(scene, cameras.photo_size(central))
+        scene.camera = scene.camera or central
 
     def _collection(self) -> Any:
-        result = by_id(results_in(scene := self._find_scene()), self._result) or new_result(scene, self._name)
+        scene = scene_by_id(self._scene)
+        result = by_id(results_in(scene), self._result) or new_result(scene, self.job, self.name)
         self._result = result.session_uid
         return result
 
@@ -99,12 +100,12 @@ class Arrival:
         spread = float(np.linalg.norm(centres - centres.mean(0), axis=1).max()) or 1.0
         for number, view in enumerate(views):
             target = existing[number] if number < len(existing) else new_member(result, Role.CAMERA, cameras.new_data())
-            target.name = target.data.name = f"Photo {PurePath(view.name).stem}"
+            target.name = target.data.name = f"Photo {_stem(view.name)}"
             cameras.aim(target, view.camera, spread)
         bpy.data.batch_remove([each.data for each in existing[len(views) :]])
         root(result).empty_display_size = spread / 4
 
-    def _evidence(self, measured: Evidence, pieces: dict[str, bytes]) -> Steps[None]:
+    def _evidence(self, measured: Evidence, pieces: dict[str, bytes], quality: Quality) -> Steps[None]:
         """Each step adds the first thing that is missing."""
         kept = evidence.holder(self._collection())
         keys = [evidence.picture_key(number) for number in range(len(measured.pictures))]
@@ -112,7 +113,7 @@ class Arrival:
             (key, picture) for key, picture in zip(keys, measured.pictures, strict=True) if not kept.get(key)
         ]:
             key, picture = missing[0]
-            kept[key] = images.packed(PurePath(picture.name).stem, picture.suffix, picture.file)
+            kept[key] = images.packed(_stem(picture.name), picture.suffix, picture.file)
         elif name := next((name for name in pieces if name not in kept), None):
             kept[name] = pieces[name]
         else:
@@ -120,7 +121,7 @@ class Arrival:
             targets = members(result := self._collection(), Role.CAMERA)
             for target, picture, key in zip(targets, measured.pictures, keys, strict=True):
                 cameras.show_photo(target, picture.camera, kept[key])
-            evidence.seal(result, len(keys), len(pieces))
+            evidence.seal(result, len(keys), len(pieces), quality)
         yield None
 
     def _splats(self, role: Role, splats: Splats) -> Steps[None]:
@@ -147,24 +148,30 @@ class Arrival:
         data = yield from blocks.build(role.title(), shape)
         result = self._collection()
         if role == Role.MESH:
-            data[_CHECKSUM] = shapes.checksum(shape.positions, len(data.loops))
-            if shape.jpeg:
-                data[TEXTURED] = True
-            image = shape.jpeg and images.packed("Fewview Texture", ".jpg", shape.jpeg)
-            data.materials.append(looks.texture_material(image) if image else looks.colour_material())
-        if self._is_new and not members(result, *SHAPE_ROLES):
-            placement.centre_root(result, shape)
-            if self._aside:
-                placement.step_aside(result, self._find_scene(), shape)
-            if self._look:
-                placement.look_at(result)
-        _place(result, role, data, shape.origin)
-        if role not in self._announced and role != Role.BACKDROP and not evidence.is_kept(result):
+            objects.dress_mesh(data, shape)
+        elif not members(result, *SHAPE_ROLES):
+            self._settle(result, shape)
+        target = objects.place(result, role, data, shape.origin)
+        if role == Role.POINTS and member(result, Role.PREVIEW):  # on a slow link or when picked up, they come late
+            show(target, False)
+        elif role not in self._announced and role != Role.BACKDROP and not evidence.is_kept(result):
             self._show_alone(role)
-        elif role == Role.MESH and member(result, role).visible_get():
+        elif role == Role.MESH and target.visible_get():
             viewports.show_colours(textured=bool(shape.jpeg))
         self._announced.add(role)
         yield 0.0  # Blender now has much to evaluate and draw
+
+    def _settle(self, result: Any, shape: shapes.Shape) -> None:
+        """With its first shape, a result gets its place."""
+        scene = scene_by_id(self._scene)
+        if not self._aside:
+            placement.centre_root(result, shape)
+        if self._look and startup.is_untouched(scene, result):
+            startup.make_way(scene, result)
+        elif self._aside:
+            placement.step_aside(result, scene)
+        if self._look:
+            placement.look_at(result, shape)
 
     def _show_alone(self, role: Role) -> None:
         result = self._collection()
@@ -175,43 +182,6 @@ class Arrival:
         set_shown(result, True, role)
 
 
-def _place(result: Any, role: Role, data: Any, origin: np.ndarray) -> None:
-    """Gives the role's object new data, so that its modifiers and its place stay. It is made if need be."""
-    target = member(result, role, Role.PREVIEW) if role == Role.SPLATS else member(result, role)
-    if target and _is_edited(target):
-        target[ROLE], target.name = "edited", f"{target.name} (edited)"
-        if target.mode == "OBJECT":
-            show(target, False)
-        target = None
-    if target:
-        old, target.data = target.data, data
-        blocks.discard(old)
-        if target[ROLE] != role:
-            target[ROLE], target.name = role.value, role.title()
-    else:
-        target = new_member(result, role, data)
-        target[_ORIGIN] = 0.0, 0.0, 0.0
-        if role != Role.MESH and target.type == "MESH":
-            solids = looks.point_solids() if role == Role.POINTS else looks.splat_solids()
-            target.modifiers.new(solids.name, "NODES").node_group = solids
-        crop.share(result, target)
-        if role == Role.BACKDROP:
-            show(target, False)
-    target.matrix_basis = target.matrix_basis @ Matrix.Translation(Vector(origin - target[_ORIGIN][:]))
-    target[_ORIGIN], data.name = origin.tolist(), role.title()
-
-
-def _is_edited(target: Any) -> bool:
-    """Such an object is the user's now."""
-    if target.mode != "OBJECT":
-        return True
-    if target[ROLE] != Role.MESH:
-        return False
-    data = target.data
-    painted = any(image.is_dirty for image in _textures(data))
-    return painted or data.get(_CHECKSUM) != shapes.checksum(blocks.read(data, "position"), len(data.loops))
-
-
-def _textures(data: Any) -> list[Any]:
-    trees = [material.node_tree for material in data.materials if material and material.node_tree]
-    return [node.image for tree in trees for node in tree.nodes if node.type == "TEX_IMAGE" and node.image]
+def _stem(name: str) -> str:
+    """A file's name loses its suffix, but "Camera.001" keeps its number."""
+    return re.sub(r"\.[A-Za-z]\w*$", "", PurePath(name).name)

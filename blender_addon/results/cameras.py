@@ -40,5 +40,10 @@ def show_photo(target: Any, camera: Camera, image: Any) -> None:
     driver.expression = f"max(1, x * a / (y * b) / {aspect:.7f})"  # simple enough to need no Python
 
 
+def photo_size(target: Any) -> tuple[int, int]:
+    """(0, 0) if it has none."""
+    return next((each.image.size[:] for each in target.data.background_images if each.image), (0, 0))
+
+
 def new_data() -> Any:
     return bpy.data.cameras.new("Fewview Camera")

@@ -11,10 +11,12 @@ import numpy as np
 from mathutils import Matrix
 
 from .. import viewports
+from ..protocol.errors import FewviewError
+from ..steps import by_id
 
 FORMAT = 1
 """Of all that a result stores in a .blend file."""
-ROLE, TEXTURED = "fewview_role", "fewview_textured"
+JOB, ROLE, TEXTURED = "fewview_job", "fewview_role", "fewview_textured"
 
 _FORMAT, _ROOT_FROM_FRAME = "fewview_format", "fewview_root_from_frame"
 
@@ -36,9 +38,15 @@ SPLAT_ROLES = Role.BACKDROP, Role.PREVIEW, Role.SPLATS
 SHAPE_ROLES = Role.POINTS, Role.MESH, *SPLAT_ROLES
 
 
-def new_result(scene: Any, name: str) -> Any:
+def scene_by_id(session_uid: int) -> Any:
+    if not (scene := by_id(bpy.data.scenes, session_uid)):
+        raise FewviewError("The job's scene was deleted.")
+    return scene
+
+
+def new_result(scene: Any, job: str, name: str) -> Any:
     result = bpy.data.collections.new(name)
-    result[_FORMAT] = FORMAT
+    result[_FORMAT], result[JOB] = FORMAT, job
     scene.collection.children.link(result)
     scene.fewview.result = result
     return result
@@ -51,6 +59,10 @@ def is_result(collection: Any) -> bool:
 
 def results_in(scene: Any) -> list[Any]:
     return [each for each in scene.collection.children_recursive if is_result(each)]
+
+
+def result_of_job(scene: Any, job: str) -> Any:
+    return next((each for each in results_in(scene) if each[JOB] == job), None)
 
 
 def active_result(scene: Any) -> Any:

@@ -15,9 +15,13 @@ _NAME = "Fewview Crop"
 
 
 def add(result: Any, around: Any) -> Any:
-    """Returns the box, which starts around most of that object."""
+    """Returns the box, which starts around most of that object, and at its full height."""
     frame_from_world = np.linalg.inv(world_from_frame(result))
-    low, high = np.percentile(sample(blocks.world_positions(around)), (5, 95), axis=0)
+    points = sample(blocks.world_positions(around))
+    low, high = np.percentile(points, (5, 95), axis=0)
+    # Most points are on the ground, and the few above them are the subject.
+    heights = points[((low <= points) & (points <= high))[:, :2].all(1), 2]
+    low[2], high[2] = np.percentile(heights if len(heights) else points[:, 2], (0.5, 100))
     world_from_box = np.diag([*np.maximum(0.6 * (high - low), 0.05 * (high - low).max()), 1])
     world_from_box[:3, 3] = (low + high) / 2
     box = new_member(result, Role.CROP_BOX, None)

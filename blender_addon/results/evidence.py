@@ -13,6 +13,7 @@ from .. import images
 from ..protocol.codec import decode, encode
 from ..protocol.errors import FewviewError
 from ..protocol.evidence import FORMAT, Evidence
+from ..protocol.settings import Quality
 
 _KEY = "fewview_evidence"
 _PIECE_BYTES = 2**22
@@ -36,8 +37,9 @@ def picture_key(number: int) -> str:
     return f"picture {number}"
 
 
-def seal(result: Any, pictures: int, pieces: int) -> None:
-    holder(result).id_properties_ensure().update({"format": FORMAT, "pictures": pictures, "pieces": pieces})
+def seal(result: Any, pictures: int, pieces: int, quality: Quality) -> None:
+    about = {"format": FORMAT, "pictures": pictures, "pieces": pieces, "quality": quality.value}
+    holder(result).id_properties_ensure().update(about)
 
 
 def is_kept(result: Any) -> bool:
@@ -56,6 +58,7 @@ class Kept:
             raise FewviewError(
                 "One of this result's photos has been deleted from the file, so it cannot be meshed again."
             )
+        self.quality = Quality(kept["quality"])
         self._sources = [images.source_of(image) for image in pictures]
         self._pieces = [kept[f"piece {number}"] for number in range(kept["pieces"])]
 

@@ -9,9 +9,8 @@ from bpy.props import FloatProperty, FloatVectorProperty
 from bpy_extras import view3d_utils  # type: ignore[import-not-found]
 from mathutils import Vector
 
-from ..editing import EditOperator
+from ..buttons import Button, EditButton
 from ..protocol.errors import FewviewError
-from ..tasks import allowed
 from . import blocks, crop, placement
 from .collection import Role, active_result, member, set_shown
 
@@ -21,7 +20,7 @@ def _surface(context: Any) -> Any:
     return result and (member(result, Role.MESH) or member(result, Role.POINTS))
 
 
-class _Tool(EditOperator):
+class _Tool(EditButton):
     @classmethod
     def obstacle(cls, context: Any) -> str | None:
         if context.mode != "OBJECT":
@@ -39,7 +38,7 @@ class Level(_Tool, bpy.types.Operator):
     def obstacle(cls, context: Any) -> str | None:
         return None if context.mode == "EDIT_MESH" and _surface(context) else super().obstacle(context)
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         picked = context.object if context.mode == "EDIT_MESH" else None
         if picked:  # the undo steps of edit mode would not hold a moved root
             bpy.ops.object.mode_set(mode="OBJECT")
@@ -68,13 +67,13 @@ class SetScale(_Tool, bpy.types.Operator):
     def invoke(self, context: Any, event: Any) -> Any:
         return context.window_manager.invoke_props_dialog(self)
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         if not (measured := (Vector(self.end) - Vector(self.start)).length):
             raise FewviewError("The two ends are at the same place.")
         placement.rescale(active_result(context.scene), self.length / measured)
 
 
-class PickLength(bpy.types.Operator):
+class PickLength(Button, bpy.types.Operator):
     """Click both ends of something whose length you know, and type that length. The whole result is scaled"""
 
     bl_idname = "fewview.pick_length"
@@ -82,8 +81,8 @@ class PickLength(bpy.types.Operator):
     bl_options = {"INTERNAL"}  # noqa: RUF012
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
-        return allowed(cls, _Tool.obstacle(context))
+    def obstacle(cls, context: Any) -> str | None:
+        return _Tool.obstacle(context)
 
     def invoke(self, context: Any, event: Any) -> set[str]:
         if not member(result := active_result(context.scene), Role.MESH) or context.area.type != "VIEW_3D":
@@ -136,7 +135,7 @@ class AddCropBox(_Tool, bpy.types.Operator):
     bl_idname = "fewview.add_crop_box"
     bl_label = "Add Crop Box"
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         crop.remove(result := active_result(context.scene))
         box = crop.add(result, _surface(context))
         for each in context.selected_objects:
@@ -153,7 +152,7 @@ class RemoveCropBox(_Tool, bpy.types.Operator):
     bl_idname = "fewview.remove_crop_box"
     bl_label = "Remove Crop Box"
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         crop.remove(active_result(context.scene))
 
 

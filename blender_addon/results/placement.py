@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
@@ -20,24 +19,31 @@ def centre_root(result: Any, shape: Shape) -> None:
     move_root_alone(result, np.array(Matrix.Translation(middle)))
 
 
-def step_aside(result: Any, scene: Any, shape: Shape) -> None:
-    """Out of objects of its own size, such as the default cube, that would hide it."""
-    middle = np.array(root(result).location)
-    reach = float(np.median(np.linalg.norm(shape.origin + sample(shape.positions) - shape.middle, axis=1)))
+def step_aside(result: Any, scene: Any) -> None:
+    """Out of objects of its own size that would hide it. Found cameras have their origin under the subject.
+
+    It goes by the cameras alone, which are the same whichever previews arrive.
+    """
+    spot = np.zeros(3)
+    reach = 0.4 * float(np.median([each.location.length for each in members(result, Role.CAMERA)] or [1]))
     others = [each for each in scene.objects if each.type in _SOLID and result not in each.users_collection]
     for low, high in sorted((_bounds(each) for each in others if each.visible_get()), key=lambda box: box[0][0]):
-        if (low - reach < middle).all() and (middle < high + reach).all() and (high - low).max() < 20 * reach:
-            middle[0] = high[0] + 3 * reach
-    root(result).location = middle
+        if (low - reach < spot).all() and (spot < high + reach).all() and (high - low).max() < 20 * reach:
+            spot[0] = np.ceil(high[0] + 3 * reach)
+    root(result).location = spot
 
 
-def look_at(result: Any) -> None:
+def central_camera(result: Any) -> Any:
+    cameras = members(result, Role.CAMERA)
+    mean = sum((each.location for each in cameras), Vector()) / max(len(cameras), 1)
+    return min(cameras, key=lambda each: (each.location - mean).length, default=None)
+
+
+def look_at(result: Any, shape: Shape) -> None:
     """Turns the viewports to it, from its most central camera."""
-    bpy.context.view_layer.update()
-    if cameras := members(result, Role.CAMERA):
-        mean = sum((each.matrix_world.translation for each in cameras), Vector()) / len(cameras)
-        central = min(cameras, key=lambda each: (each.matrix_world.translation - mean).length)
-        viewports.look_at(root(result).matrix_world.translation, central.matrix_world)
+    middle = Vector((world_from_frame(result) @ [*shape.middle, 1])[:3])
+    if central := central_camera(result):
+        viewports.look_at(middle, central.matrix_world)
 
 
 def level(result: Any, points: np.ndarray) -> None:
@@ -58,12 +64,7 @@ def rescale(result: Any, factor: float) -> None:
     """About the root. The viewports follow, or the result might fill them or vanish."""
     parent = root(result)
     parent.scale *= factor
-    for area in viewports.areas():
-        view, pivot = area.spaces.active.region_3d, parent.matrix_world.translation
-        view.view_location, view.view_distance = (
-            pivot + (view.view_location - pivot) * factor,
-            view.view_distance * factor,
-        )
+    viewports.scale_about(parent.matrix_world.translation, factor)
     for camera in members(result, Role.CAMERA, Role.NEXT_PHOTO):
         camera.data.clip_start, camera.data.clip_end = camera.data.clip_start * factor, camera.data.clip_end * factor
 

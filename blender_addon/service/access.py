@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import bpy
 
 from ..preferences import preferences
-from ..protocol.client import Client
+from ..protocol.client import Client, wait
 from ..protocol.connection import Connection
 from ..protocol.errors import FewviewError
 from ..protocol.link import ServerLostError
+from ..protocol.messages import About, Summary
 from ..steps import Steps, awaited
 from . import local
 
@@ -35,6 +36,15 @@ class Access:
                 raise
             self.server.stop()
             raise FewviewError("The backend hung, and has been stopped. The next job starts it again.") from None
+
+    @property
+    def on_closing(self) -> str:
+        """What becomes of an accepted job."""
+        return "Closing Blender stops this job." if self.server else "You can close Blender and pick it up later."
+
+    def ask(self) -> tuple[About, list[Summary]]:
+        with self.client() as client:
+            return wait(client.describe()), wait(client.jobs())
 
     def check(self) -> None:
         """Tells of a dead backend at once, where the client would wait for it to come back."""

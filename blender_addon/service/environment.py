@@ -9,26 +9,31 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+import bpy
+
 from .. import processes
 from ..preferences import user_folder
 from ..protocol.errors import FewviewError
+from ..status import Status
 from ..steps import Steps, offload
-from ..tasks import Status
 
 PACKAGES = Path(__file__).parent / "packages"
 """The build puts the backend's wheel here, and constraints.txt with the releases that it was tested with."""
 FORMAT = 1
 
 _CUDA_BUILD = "cu130"
+_CPU_GIGABYTES, _CUDA_GIGABYTES = 2, 7
 
 
 def folder() -> Path:
+    if os.name == "nt":  # in the extension's folder, some of PyTorch's paths would pass Windows' 260 characters
+        return Path(os.environ["LOCALAPPDATA"]) / "Fewview" / "{}.{}".format(*bpy.app.version)
     return user_folder() / "backend"
 
 
 def python() -> list[str]:
-    """The command. It is isolated from the user's own packages and PYTHONPATH."""
-    return [str(folder() / ("Scripts/python.exe" if os.name == "nt" else "bin/python")), "-I"]
+    """The command. It is isolated from the user's own packages and PYTHONPATH, and its logs are UTF-8 anywhere."""
+    return [str(folder() / ("Scripts/python.exe" if os.name == "nt" else "bin/python")), "-I", "-X", "utf8"]
 
 
 def exists() -> bool:
@@ -43,8 +48,8 @@ def is_current() -> bool:
 def set_up(torch_index: str, priors: bool, status: Status) -> Steps[str]:
     """The stamp is written last, so what a failure or Cancel leaves behind is never taken for a backend."""
     log = user_folder() / "set-up.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
     log.write_bytes(b"")
-    _stamp_path().unlink(missing_ok=True)
 
     def run(stage: str, command: Sequence[str | Path], begins: float, ends: float, lines: int) -> Steps[None]:
         """pip does not tell how much is left, so progress goes by how many `lines` such a step usually prints."""
@@ -58,6 +63,7 @@ def set_up(torch_index: str, priors: bool, status: Status) -> Steps[str]:
             raise FewviewError(f"{stage} failed. {processes.last_words(log)}. The whole log is {log}")
 
     gpu = shutil.which("nvidia-smi") and (yield from processes.run(["nvidia-smi", "-L"], log, lambda line: None))
+    yield from _make_room(_CUDA_GIGABYTES if gpu else _CPU_GIGABYTES)
     pip = [*python(), "-u", "-m", "pip", "install", "--no-input", "--prefer-binary", "--disable-pip-version-check"]
     pip += ["--constraint", str(PACKAGES / "constraints.txt")]
     index = ["--index-url", f"{torch_index.rstrip('/')}/{_CUDA_BUILD if gpu else 'cpu'}"] if torch_index else []
@@ -65,7 +71,7 @@ def set_up(torch_index: str, priors: bool, status: Status) -> Steps[str]:
     wheel = f"{next(PACKAGES.glob('*.whl'))}{f'[{extras}]' if extras else ''}"
     trial = folder() / "trial"
 
-    yield from run("Making the environment", [sys.executable, "-I", "-m", "venv", "--clear", folder()], 0, 0.05, 4)
+    yield from run("Making the environment", [sys.executable, "-I", "-m", "venv", folder()], 0, 0.05, 4)
     yield from run("Installing PyTorch", [*pip, *index, "torch"], 0.05, 0.45, 30)
     yield from run("Installing Fewview", [*pip, wheel], 0.45, 0.8, 70)
     # This also compiles the kernels, which the first job would otherwise wait for.
@@ -73,6 +79,20 @@ def set_up(torch_index: str, priors: bool, status: Status) -> Steps[str]:
     yield from offload(shutil.rmtree, trial)
     _stamp_path().write_text(_stamp(PACKAGES))
     return "The backend is ready."
+
+
+def _make_room(gigabytes: int) -> Steps[None]:
+    """Deletes the last environment, unless even that would leave too little."""
+    folder().mkdir(parents=True, exist_ok=True)
+    room = shutil.disk_usage(folder()).free + (yield from offload(_size, folder()))
+    if room < gigabytes * 1e9:
+        raise FewviewError(f"The backend needs {gigabytes} GB in {folder()}, where there is room for {room / 1e9:.1f}.")
+    _stamp_path().unlink(missing_ok=True)
+    yield from offload(shutil.rmtree, folder())
+
+
+def _size(tree: Path) -> int:
+    return sum(path.lstat().st_size for path in tree.rglob("*"))
 
 
 def _summary(line: str) -> str | None:

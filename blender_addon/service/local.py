@@ -23,13 +23,14 @@ _PARTING_SECONDS = 3
 class Server:
     """It follows its standard input, so it ends with Blender even if Blender crashes."""
 
-    def __init__(self, python: list[str]) -> None:
+    def __init__(self, python: list[str], restart: bool) -> None:
         self.python, self.stopped, self._log = python, False, user_folder() / "backend.log"
         self.online = bpy.app.online_access
         variables = os.environ | ({} if self.online else {"HF_HUB_OFFLINE": "1"})  # it may want to download a model
         self._folder = Path(tempfile.gettempdir()) / f"fewview-{uuid.uuid4().hex}"
         command = [*python, "-m", "backend.serve.attached", str(self._folder)]
-        with self._log.open("wb") as log:
+        user_folder().mkdir(parents=True, exist_ok=True)
+        with self._log.open("ab" if restart else "wb") as log:  # why the last one stopped must stay readable
             self.process = processes.spawn(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, cwd=user_folder(), env=variables
             )
@@ -76,8 +77,9 @@ def server() -> Server:
         raise FewviewError('There is no backend yet. Press "Set Up Backend".')
     alive = _server and not _server.stopped and _server.process.poll() is None
     if not (_server and alive and (_server.python, _server.online) == (command, bpy.app.online_access)):
+        restart = _server is not None
         stop()
-        _server = Server(command)
+        _server = Server(command, restart)
     return _server
 
 

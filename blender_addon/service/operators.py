@@ -6,11 +6,12 @@ from typing import Any
 import bpy
 
 from .. import tasks
+from ..buttons import TaskButton
 from ..preferences import preferences
 from . import environment, local, probe
 
 
-class SetUp(tasks.TaskOperator, bpy.types.Operator):
+class SetUp(TaskButton, bpy.types.Operator):
     """Download what Fewview needs, and install it apart from Blender. It takes about 2 GB, or 7 with an NVIDIA GPU"""
 
     bl_idname = "fewview.set_up"

@@ -33,6 +33,7 @@ def draw_settings(layout: Any, context: Any) -> None:
 def draw_state(layout: Any, context: Any) -> None:
     """The device in use, or the one thing to do next."""
     if access.obstacle():
+        probe.reset()
         if not tasks.status.running:
             _draw_first_step(layout.box(), context)
         return
@@ -57,9 +58,10 @@ def draw_task(layout: Any, context: Any) -> None:
         row.scale_y = 1.5
         row.progress(factor=status.fraction, text=status.stage)
         row.operator("fewview.cancel", text="", icon="X")
-        note = layout.row()
-        note.active = False
-        note.label(text=status.outlook, translate=False)
+        notes = layout.column()
+        notes.active = False
+        notes.label(text=status.outlook, translate=False)
+        paragraph(notes, context, status.on_closing, "QUIT")
     # When it has gone well, only what concerns the result is worth the room.
     last = len(status.messages) - 1
     for number, (icon, text) in enumerate(status.messages[:]):

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from .. import tasks
-from . import backend, view_list
+from . import backend, job_list, view_list
 from .parts import InSidebar, form
 
 
@@ -16,6 +16,7 @@ class Main(InSidebar, bpy.types.Panel):
     def draw(self, context: Any) -> None:
         layout, settings = self.layout, context.scene.fewview
         backend.draw_state(layout, context)
+        job_list.draw_jobs(layout, context)
         view_list.draw_views(layout.column(), settings)
         layout.row().prop(settings, "quality", expand=True)
         form(layout).prop(settings, "method")
@@ -49,7 +50,7 @@ class Advanced(_Folded, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         fields = form(self.layout)
-        for name in ("device", "sh_degree", "most_views", "faces", "seed", "closed", "use_depth", "published_schedule"):
+        for name in ("device", "sh_degree", "most_views", "faces", "closed", "use_depth"):
             fields.prop(context.scene.fewview, name)
 
 

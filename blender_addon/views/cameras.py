@@ -1,9 +1,11 @@
 """Blender's cameras as ours."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from mathutils import Matrix
 
 from ..protocol.camera import FLIP_Y_AND_Z, Camera
 from ..protocol.errors import FewviewError
@@ -30,23 +32,22 @@ class Frustum:
     def aspect(self) -> float:
         return float(self.clip_from_camera[1, 1] / self.clip_from_camera[0, 0])
 
-    def axes(self) -> np.ndarray:
-        """Without scale, as Blender renders."""
-        axes = self.world_from_camera[:3, :3].astype(np.float64)
+    def placement(self, roll: float = 0.0) -> np.ndarray:
+        """As Camera.world_from_camera, without scale as Blender renders, and turned anticlockwise by `roll`."""
+        axes, placement = self.world_from_camera[:3, :3].astype(np.float64), np.eye(4)
         if np.linalg.det(axes) <= 0:
             raise FewviewError(f'"{self.name}" is mirrored or has no size. Clear its scale, or take it off the list.')
         axes /= np.linalg.norm(axes, axis=0)
         if np.abs(axes.T @ axes - np.eye(3)).max() > 1e-3:
             raise FewviewError(f'"{self.name}" is skewed by the uneven scale of its parent. Apply that scale.')
-        return axes
+        placement[:3, :3], placement[:3, 3] = axes @ Matrix.Rotation(roll, 3, "Z"), self.world_from_camera[:3, 3]
+        return placement @ FLIP_Y_AND_Z
 
-    def camera(self, width: int, height: int, share_x: float = 1.0, share_y: float = 1.0) -> Camera:
-        """Of an image in the middle of the frame, which covers those shares of its width and height."""
-        clip, placement = self.clip_from_camera, np.eye(4)
-        placement[:3, :3], placement[:3, 3] = self.axes(), self.world_from_camera[:3, 3]
-        x, y = width / 2 / share_x, height / 2 / share_y
-        fx, fy, cx, cy = clip[0, 0] * x, clip[1, 1] * y, width / 2 - clip[0, 2] * x, height / 2 + clip[1, 2] * y
-        return Camera(width, height, float(fx), float(fy), float(cx), float(cy), placement @ FLIP_Y_AND_Z)
+    def camera(self, width: int, height: int) -> Camera:
+        """Of an image that fills the frame."""
+        clip, x, y = self.clip_from_camera.tolist(), width / 2, height / 2
+        fx, fy, cx, cy = clip[0][0] * x, clip[1][1] * y, (1 - clip[0][2]) * x, (1 + clip[1][2]) * y
+        return Camera(width, height, fx, fy, cx, cy, self.placement())
 
 
 def check_perspective(source: Any) -> None:
@@ -63,15 +64,24 @@ def background_photo(source: Any) -> Any:
 
 
 def posed_camera(source: Any, depsgraph: Any) -> Camera:
-    """Of the background photo, as Blender lays it over the view."""
-    frustum, background = Frustum.of(source, depsgraph), background_photo(source)
+    """Of the background photo, as Blender lays it over the view. A turned photo is that of a turned camera."""
+    background = background_photo(source)
     image = background.image
-    if background.rotation or any(background.offset) or background.use_flip_x or background.use_flip_y:
-        raise FewviewError(f'The background of "{source.name}" is moved, turned or flipped. Move the camera instead.')
+    if background.use_flip_x != background.use_flip_y:
+        raise FewviewError(f'The background of "{source.name}" is mirrored, as no camera sees. Flip the file instead.')
     if not all(image.size) or not background.scale:
         raise FewviewError(f'The background of "{source.name}", {image.name}, is missing or cannot be shown.')
     width, height = image.size
-    wider = width * image.display_aspect[0] / (height * image.display_aspect[1]) / frustum.aspect
-    share_x = {"STRETCH": 1, "FIT": min(wider, 1), "CROP": max(wider, 1)}[background.frame_method]
-    share_y = 1 if background.frame_method == "STRETCH" else share_x / wider
-    return frustum.camera(width, height, background.scale * share_x, background.scale * share_y)
+    corners = np.array(source.evaluated_get(depsgraph).data.view_frame(scene=depsgraph.scene))
+    frame, distance = np.ptp(corners[:, :2], axis=0), -corners[0, 2]
+    aspect, frame_aspect = width * image.display_aspect[0] / (height * image.display_aspect[1]), frame[0] / frame[1]
+    across = {"STRETCH": 1, "FIT": min(aspect / frame_aspect, 1), "CROP": max(aspect / frame_aspect, 1)}
+    size = frame * background.scale * across[background.frame_method]
+    size[1] *= 1 if background.frame_method == "STRETCH" else frame_aspect / aspect
+    # Blender's units for the offset differ between the axes.
+    offset = np.array(background.offset) * min(frame_aspect, 1) / (1, aspect)
+    roll = math.pi * background.use_flip_x - background.rotation
+    middle = (corners[:, :2].mean(0) + offset) @ Matrix.Rotation(roll, 2)
+    fx, fy = ((width, height) / size * distance).tolist()
+    cx, cy = ((width, height) * (0.5 + middle / size * (-1, 1))).tolist()
+    return Camera(width, height, fx, fy, cx, cy, Frustum.of(source, depsgraph).placement(roll))

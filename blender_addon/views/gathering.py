@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import bpy
+
 from .. import images
 from ..protocol.camera import Camera
 from ..protocol.errors import FewviewError
 from ..protocol.messages import MAX_JOB_BYTES
 from ..protocol.scene import Photo
 from ..protocol.settings import Quality
+from ..status import Status
 from ..steps import Steps, offload
-from ..tasks import Status
 from .cameras import Frustum, background_photo, check_perspective, posed_camera
 from .items import Kind, absolute
 from .rendering import Renders, Shot
@@ -39,6 +41,7 @@ class Gathering:
         settings = context.scene.fewview
         views = [view for view in settings.views if view.use]
         self.posed = any(view.kind != Kind.PHOTO for view in views)
+        self.name = _name(views)
         self._sources = [_source(view, context) for view in views]
         if sum(each.size for each in self._sources if isinstance(each, _Saved)) > MAX_JOB_BYTES:
             raise FewviewError(f"The photos take over {MAX_JOB_BYTES >> 20} MB. Use fewer, or smaller files.")
@@ -50,6 +53,12 @@ class Gathering:
         rendered = iter((yield from self._renders.run(status)))
         status.tell("Reading the photos")
         return (yield from offload(list, (next(rendered) if isinstance(s, Shot) else s.read() for s in self._sources)))
+
+
+def _name(views: list[Any]) -> str:
+    """For the job and its collection: that of the photos' folder, or else of the .blend file."""
+    folders = {Path(absolute(view.path)).parent.name if view.kind == Kind.PHOTO else "" for view in views}
+    return (len(folders) == 1 and folders.pop()) or Path(bpy.data.filepath).stem or "Fewview"
 
 
 def _source(view: Any, context: Any) -> _Saved | Shot:
@@ -64,7 +73,7 @@ def _source(view: Any, context: Any) -> _Saved | Shot:
         camera = posed_camera(view.camera, depsgraph)
         return _Saved(view.label, images.source_of(background_photo(view.camera).image), mask, camera)
     if not view.use_frame:
-        Frustum.of(view.camera, depsgraph).axes()  # a fault shows before the renders, which may be long
+        Frustum.of(view.camera, depsgraph).placement()  # a fault shows before the renders, which may be long
     return Shot(view.label, view.camera.name_full, view.frame if view.use_frame else context.scene.frame_current)
 
 

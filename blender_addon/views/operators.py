@@ -10,7 +10,7 @@ import numpy as np
 from bpy.props import CollectionProperty, FloatProperty, IntProperty, StringProperty
 
 from .. import viewports
-from ..editing import EditOperator
+from ..buttons import EditButton
 from ..protocol.errors import FewviewError
 from ..results.collection import ROLE
 from . import items, placing, thumbnails
@@ -23,7 +23,7 @@ def _add_camera(context: Any, camera: Any, **values: Any) -> None:
     thumbnails.sketch(items.add(context.scene, camera=camera, **values), context)
 
 
-class AddPhotos(EditOperator, bpy.types.Operator):
+class AddPhotos(EditButton, bpy.types.Operator):
     """Add photos of one subject, taken from different places. You can also drop them on this panel"""
 
     bl_idname = "fewview.add_photos"
@@ -47,7 +47,7 @@ class AddPhotos(EditOperator, bpy.types.Operator):
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         folder = Path(items.absolute(self.directory)).absolute()
         paths = [folder / file.name for file in self.files if file.name] or [
             path for path in folder.glob("*") if path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
@@ -72,13 +72,13 @@ class DropPhotos(bpy.types.FileHandler):
         return bool(region and region.type == "UI" and region.active_panel_category == "Fewview")
 
 
-class AddCameras(EditOperator, bpy.types.Operator):
+class AddCameras(EditButton, bpy.types.Operator):
     """Add the selected cameras, or all visible ones. One with a background image counts as that photo"""
 
     bl_idname = "fewview.add_cameras"
     bl_label = "Add Cameras"
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         cameras = [each for each in context.visible_objects if each.type == "CAMERA"]
         chosen = [each for each in cameras if each.select_get()] or [each for each in cameras if ROLE not in each]
         if not chosen:
@@ -87,7 +87,7 @@ class AddCameras(EditOperator, bpy.types.Operator):
             _add_camera(context, camera)
 
 
-class AddViewport(EditOperator, bpy.types.Operator):
+class AddViewport(EditButton, bpy.types.Operator):
     """Put a camera where you are looking from now, and add it"""
 
     bl_idname = "fewview.add_viewport"
@@ -97,12 +97,12 @@ class AddViewport(EditOperator, bpy.types.Operator):
     def obstacle(cls, context: Any) -> str | None:
         return None if viewports.areas() else "There is no 3D view"
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         area = context.area if context.area and context.area.type == "VIEW_3D" else viewports.areas()[0]
         _add_camera(context, placing.at_viewport(context.scene, area.spaces.active))
 
 
-class AddFrames(EditOperator, bpy.types.Operator):
+class AddFrames(EditButton, bpy.types.Operator):
     """Add evenly spaced frames of the scene's range, as the active or else the scene's camera sees them"""
 
     bl_idname = "fewview.add_frames"
@@ -114,7 +114,7 @@ class AddFrames(EditOperator, bpy.types.Operator):
     def obstacle(cls, context: Any) -> str | None:
         return None if _active_camera(context) else "Select an animated camera first"
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         scene, camera, now = context.scene, _active_camera(context), context.scene.frame_current
         try:
             for frame in np.linspace(scene.frame_start, scene.frame_end, self.count).round().astype(int).tolist():
@@ -132,7 +132,7 @@ def _angle(name: str, description: str, default: float, least: float, most: floa
     return FloatProperty(name=name, description=description, default=default, min=least, max=most, subtype="ANGLE")
 
 
-class AddAround(EditOperator, bpy.types.Operator):
+class AddAround(EditButton, bpy.types.Operator):
     """Put well-spread cameras around the selected objects, and add them"""
 
     bl_idname = "fewview.add_around"
@@ -143,12 +143,12 @@ class AddAround(EditOperator, bpy.types.Operator):
     lowest: _angle("Lowest", "The lowest camera's angle above the horizon", radians(5), -pi / 2, pi / 2)
     highest: _angle("Highest", "The highest camera's angle above the horizon", radians(45), -pi / 2, pi / 2)
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         for camera in placing.around(context, self.count, self.arc, self.lowest, self.highest):
             _add_camera(context, camera)
 
 
-class RemoveView(EditOperator, bpy.types.Operator):
+class RemoveView(EditButton, bpy.types.Operator):
     """Take the active view off the list. Its file or camera stays"""
 
     bl_idname = "fewview.remove_view"
@@ -158,13 +158,13 @@ class RemoveView(EditOperator, bpy.types.Operator):
     def obstacle(cls, context: Any) -> str | None:
         return None if context.scene.fewview.views else "The list is empty"
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         settings = context.scene.fewview
         settings.views.remove(settings.active_view)
         settings.active_view = max(min(settings.active_view, len(settings.views) - 1), 0)
 
 
-class ClearViews(EditOperator, bpy.types.Operator):
+class ClearViews(EditButton, bpy.types.Operator):
     """Empty the list. The files and cameras stay"""
 
     bl_idname = "fewview.clear_views"
@@ -174,7 +174,7 @@ class ClearViews(EditOperator, bpy.types.Operator):
     def obstacle(cls, context: Any) -> str | None:
         return RemoveView.obstacle(context)
 
-    def edit(self, context: Any) -> None:
+    def act(self, context: Any) -> None:
         context.scene.fewview.views.clear()
 
 

@@ -1,6 +1,6 @@
 """Runs in a second Blender, on a copy of the user's file, so it may change what it likes. It imports nothing of ours.
 
-Its argument is a folder with scene.blend and order.json. For each shot N it leaves N.png and N.npz there.
+Its argument is a folder with scene.blend, order.json and any unsaved paint. Each shot N leaves N.png and N.npz there.
 """
 
 import json
@@ -21,6 +21,8 @@ def main(folder: Path) -> None:
     scene = _named(bpy.data.scenes, order["scene"])
     layer = scene.view_layers[order["layer"]]
     _prepare(scene, layer, order)
+    for number, name in enumerate(order["painted"]):
+        _paint(_named(bpy.data.images, name), np.load(folder / f"paint {number}.npy"))
     for number, (name, frame) in enumerate(order["shots"]):
         scene.camera = camera = _named(scene.objects, name)
         camera.data.dof.use_dof = False
@@ -35,6 +37,12 @@ def main(folder: Path) -> None:
 
 def _named(blocks: Any, name: str) -> Any:
     return next(block for block in blocks if block.name_full == name)
+
+
+def _paint(image: Any, pixels: np.ndarray) -> None:
+    image.scale(pixels.shape[1], pixels.shape[0])
+    image.pixels.foreach_set(pixels.ravel())
+    image.pack()  # or Cycles would read the file
 
 
 def _prepare(scene: Any, layer: Any, order: dict[str, Any]) -> None:

@@ -15,8 +15,8 @@ from ..protocol.errors import FewviewError
 from ..protocol.scene import Photo
 from ..protocol.settings import Quality
 from ..results.collection import ROLE
+from ..status import Status
 from ..steps import Steps, by_id, offload
-from ..tasks import Status
 from . import thumbnails
 from .cameras import Frustum
 
@@ -65,14 +65,14 @@ class Renders:
         if not self._shots:
             return []
         status.tell(_STAGE, detail="Starting the first render")
-        for image in bpy.data.images:
-            if image.is_dirty and image.users:
-                status.warn(f'The image "{image.name}" has unsaved changes, which the renders do not show.')
         yield 0.0
         with tempfile.TemporaryDirectory(prefix="fewview-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            (folder / "order.json").write_text(json.dumps(self._order))
-            bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"), copy=True, compress=False)
+            (folder / "order.json").write_text(json.dumps(self._order | {"painted": _copy_paint(folder, status)}))
+            try:
+                bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"), copy=True, compress=False)
+            except RuntimeError as error:
+                raise FewviewError(f"The scene cannot be copied for rendering. {str(error).strip()}") from None
             yield None
             if not (yield from processes.run([*_blender(), _SCRIPT, "--", folder], folder / "log", hear)):
                 raise FewviewError(f"Rendering the views failed. {processes.last_words(folder / 'log')}.")
@@ -94,6 +94,20 @@ class Renders:
                     Photo(shot.name, (folder / f"{number}.png").read_bytes(), camera, None, found.get("depth"))
                 )
         return photos
+
+
+def _copy_paint(folder: Path, status: Status) -> list[str]:
+    """A copy of the file lacks unsaved changes to images. Returns the names of those whose pixels go with it."""
+    names: list[str] = []
+    for image in (each for each in bpy.data.images if each.is_dirty and each.users):
+        if image.source == "TILED":  # Blender gives scripts only the first tile
+            status.warn(f'The UDIM image "{image.name}" has unsaved changes, which the renders do not show.')
+            continue
+        pixels = np.empty((image.size[1], image.size[0], image.channels), np.float32)
+        image.pixels.foreach_get(pixels.ravel())
+        np.save(folder / f"paint {len(names)}.npy", pixels)
+        names.append(image.name_full)
+    return names
 
 
 def _blender() -> list[str]:

@@ -1,4 +1,4 @@
-"""Small pictures for the list. Blender makes those of files by itself. A camera's is kept in its row."""
+"""Small pictures for the list. A camera's is kept in its row."""
 
 import zlib
 from functools import cache
@@ -22,15 +22,37 @@ def icon(view: Any) -> int:
     if view.kind == Kind.POSED:
         return int(background_photo(view.camera).image.preview_ensure().icon_id)
     if view.kind == Kind.PHOTO:
-        path = absolute(view.path)
-        return int((_previews().get(path) or _previews().load(path, path, "IMAGE")).icon_id)
+        return int((_previews().get(path := absolute(view.path)) or _upright(path)).icon_id)
     if not (packed := view.get(_PIXELS)):
         return 0
     if (key := str(zlib.crc32(packed))) not in _previews():
-        preview, pixels = _previews().new(key), np.frombuffer(zlib.decompress(packed), np.int32)
-        preview.image_size = view[_WIDTH], len(pixels) // view[_WIDTH]
-        preview.image_pixels.foreach_set(pixels.copy())
+        _new(key, np.frombuffer(zlib.decompress(packed), np.int32).reshape(-1, view[_WIDTH]))
     return int(_previews()[key].icon_id)
+
+
+def _upright(path: str) -> Any:
+    """Blender's own thumbnail of the file, which ignores EXIF, turned as the photo is meant."""
+    bpy.utils.expose_bundled_modules()
+    import OpenImageIO  # type: ignore[import-not-found]
+
+    orientation = (header := OpenImageIO.ImageBuf(path)).orientation
+    header.geterror()  # one that nobody asks for is printed
+    preview = _previews().load(path, path, "IMAGE")
+    if orientation not in range(2, 9) or not all(preview.image_size):
+        return preview
+    preview.image_pixels.foreach_get((pixels := np.empty(preview.image_size[:][::-1], np.int32)).ravel())
+    del _previews()[path]
+    rows = pixels[::-1].T if orientation >= 5 else pixels[::-1]
+    rows = rows[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    return _new(path, rows[::-1])
+
+
+def _new(key: str, pixels: np.ndarray) -> Any:
+    """From RGBA bytes as one integer each, bottom row first."""
+    preview = _previews().new(key)
+    preview.image_size = pixels.shape[::-1]
+    preview.image_pixels.foreach_set(pixels.flatten())
+    return preview
 
 
 def sketch(view: Any, context: Any) -> None:
@@ -41,11 +63,8 @@ def sketch(view: Any, context: Any) -> None:
     width, height = (max(round(SIDE * min(share, 1)), 1) for share in (frustum.aspect, 1 / frustum.aspect))
     region = next(each for each in context.area.regions if each.type == "WINDOW")
     matrices = Matrix(frustum.world_from_camera).normalized().inverted_safe(), Matrix(frustum.clip_from_camera)
-    canvas, overlays, space.overlay.show_overlays = (
-        gpu.types.GPUOffScreen(width, height),
-        space.overlay.show_overlays,
-        False,
-    )
+    canvas, overlays = gpu.types.GPUOffScreen(width, height), space.overlay.show_overlays
+    space.overlay.show_overlays = False
     try:
         canvas.draw_view3d(context.scene, context.view_layer, space, region, *matrices, do_color_management=True)
         with canvas.bind():

@@ -37,10 +37,14 @@ def grey_jpeg():
     return path.read_bytes()
 
 
+def arrival(addon):
+    return addon.results.arrival.Arrival(bpy.context.scene.session_uid, "0" * 16, "Made up")
+
+
 def arrive(addon, splats, points=None, mesh=None):
     """Returns the collection."""
     camera, types = addon.protocol.camera.Camera(8, 8, 8, 8, 4, 4, np.eye(4)), addon.protocol.evidence
     evidence = types.Evidence([types.Picture("grey.jpg", camera, grey_jpeg())], [b""])
-    arrival = addon.results.arrival.Arrival(bpy.context)
-    run(arrival.show_whole(points or cloud(addon, splats.positions), splats, mesh, evidence))
+    points, quality = points or cloud(addon, splats.positions), addon.protocol.settings.Quality.DRAFT
+    run(arrival(addon).show_whole(points, splats, mesh, evidence, quality))
     return bpy.context.scene.fewview.result

@@ -61,6 +61,17 @@ def pixels_of(file):
     return rgba
 
 
+def save_turned(path, upright, orientation):
+    """A JPEG as a camera writes it: the pixels are stored turned, and EXIF says how to undo that."""
+    bpy.utils.expose_bundled_modules()
+    import OpenImageIO as oiio
+
+    mirrored = upright[:, ::-1] if orientation in (2, 4, 5, 7) else upright
+    stored = oiio.ImageBuf(np.ascontiguousarray(np.rot90(mirrored, (0, 0, 2, 2, 1, 1, 3, 3)[orientation - 1])))
+    stored.specmod().attribute("Orientation", orientation)
+    assert stored.write(str(path))
+
+
 def picture_of(camera, *targets):
     """Premultiplied RGBA of those objects alone, or of the scene as it is, under the Standard view."""
     scene = bpy.context.scene

@@ -1,5 +1,7 @@
 """The zip, and the interface that it adds."""
 
+import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -12,7 +14,8 @@ import bpy
 import pytest
 
 from tests.blender import stage
-from tests.blender.steps import viewport
+from tests.blender.panels import asked, drawn
+from tests.servers import ROOT
 
 
 def test_the_zip_is_valid_and_thin(addon, extension):
@@ -37,6 +40,18 @@ def test_every_platform_has_every_wheel(extension, python):
         assert fitting == {"msgpack", "plyfile", "pyzmq"}
 
 
+def test_imports_between_folders_go_one_way():
+    needs = {}
+    for path in (root := ROOT / "blender_addon").rglob("*.py"):
+        parts = path.relative_to(root).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                names = [node.module.partition(".")[0]] if node.module else [each.name for each in node.names]
+                needs.setdefault(parts[0], set()).update(names)
+    order = list(graphlib.TopologicalSorter(needs).static_order())  # which raises at a cycle
+    assert order.index("results") < order.index("jobs") < order.index("__init__")
+
+
 def test_it_can_be_turned_off_and_on(addon):
     bpy.ops.preferences.addon_disable(module=addon.__name__)
     assert not hasattr(bpy.context.scene, "fewview")
@@ -48,43 +63,10 @@ def test_it_can_be_turned_off_and_on(addon):
 def test_everything_has_a_tooltip(addon):
     for kind in addon.CLASSES:
         assert kind.__doc__ or not issubclass(kind, bpy.types.Operator | bpy.types.Menu), kind
-        for name, field in kind.__annotations__.items():
+        hints = [item for base in kind.__mro__ for item in vars(base).get("__annotations__", {}).items()]
+        for name, field in (item for item in hints if hasattr(item[1], "keywords")):
             assert field.keywords.get("description") or "HIDDEN" in field.keywords["options"], name
             assert all(len(tip.split()) > 2 for _, _, tip, *_ in field.keywords.get("items", ())), name
-
-
-class Layout:
-    """The module draws no interface. This checks each call against the real UILayout, and notes what it shows."""
-
-    def __init__(self):
-        self.shown = []
-
-    def __getattr__(self, name):
-        parameters = bpy.types.UILayout.bl_rna.functions[name].parameters
-
-        def call(*arguments, **options):
-            assert options.keys() <= set(parameters.keys())
-            assert "icon" not in options or options["icon"] in parameters["icon"].enum_items
-            if name == "operator":
-                assert getattr(bpy.ops.fewview, arguments[0].removeprefix("fewview.")).get_rna_type()
-            if name == "prop":
-                getattr(*arguments)
-            self.shown += [each for each in (*arguments, options.get("text")) if isinstance(each, str)]
-            return self
-
-        return call
-
-
-def drawn(addon):
-    layout = Layout()
-    with bpy.context.temp_override(area=viewport(), region=viewport().regions[-1]):
-        for kind in addon.CLASSES:
-            drawable = issubclass(kind, bpy.types.Panel | bpy.types.Menu | bpy.types.AddonPreferences)
-            if drawable and (not hasattr(kind, "poll") or kind.poll(bpy.context)):
-                kind.draw(SimpleNamespace(layout=layout), bpy.context)
-        for view in bpy.context.scene.fewview.views:
-            addon.ui.view_list.ViewList.draw_item(None, bpy.context, layout, None, view, 0, None, "")
-    return " ".join(layout.shown)
 
 
 def test_the_panel_asks_for_set_up_and_then_names_the_device(addon):
@@ -95,9 +77,7 @@ def test_the_panel_asks_for_set_up_and_then_names_the_device(addon):
     addon.preferences.preferences().python = own
     assert "Starting the backend" in drawn(addon)
     assert bpy.app.timers.is_registered(addon.service.probe.pump)
-    while addon.service.probe.pump() is not None:
-        pass
-    assert addon.service.probe.finding.device in drawn(addon)
+    assert asked(addon).device in drawn(addon)
     assert "fewview.set_up" not in drawn(addon)
 
 
@@ -110,8 +90,8 @@ def test_the_panel_shows_a_running_job_and_a_result(addon, result):
 
 def test_time_left_is_what_the_stage_so_far_suggests(addon, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr(addon.tasks, "time", clock)
-    status = addon.tasks.Status()
+    monkeypatch.setattr(addon.status, "time", clock)
+    status = addon.status.Status()
     for now, fraction in ((100, 0), (110, 0.25)):  # noqa: B007
         status.tell("Fitting", fraction)
     assert status.outlook == "About 30 s left in this step"

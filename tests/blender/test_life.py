@@ -1,4 +1,4 @@
-"""What can happen while a job runs: Cancel, undo, another file, a dead backend, and a great deal of data."""
+"""What can happen while a job runs: Cancel, undo, a dead backend, and a great deal of data."""
 
 import signal
 import tempfile
@@ -31,8 +31,8 @@ def test_cancel_works_in_every_stage(addon, result):
     pump(addon, until=lambda: list(Path(tempfile.gettempdir()).glob("fewview-*/log")))
     bpy.ops.fewview.cancel()
     labels = ["Sending the views", *(each.label for each in stages)]
-    for label in (labels[0], stages.DEPTH.label, stages.SURFACE.label, stages.FIT.label):
-        found = start(addon, result)
+    for label in (labels[0], stages.PREPARE.label, stages.DEPTH.label, stages.FIT.label, stages.DOWNLOAD.label):
+        found = start(addon, result, "auto" if label == labels[-1] else "3dgs")
         pump(addon, until=lambda: status().stage in labels[labels.index(label) :])  # noqa: B023
         bpy.ops.fewview.cancel()
         assert not status().running and not bpy.app.timers.is_registered(addon.tasks.pump)
@@ -69,13 +69,6 @@ def test_undo_renaming_and_deleting_on_the_way_do_no_harm(addon, result):
     assert bpy.ops.fewview.mesh_again() == {"FINISHED"}
 
 
-def test_another_file_ends_the_job(addon, result):
-    found = start(addon, result)
-    pump(addon, until=found)
-    bpy.ops.wm.read_homefile(use_empty=True)
-    assert addon.tasks.pump() is None and not bpy.data.objects
-
-
 @pytest.mark.parametrize(("name", "message"), [("SIGKILL", "The backend has stopped"), ("SIGSTOP", "The backend hung")])
 def test_after_a_dead_or_hung_backend_the_preview_stays_and_the_next_job_runs(
     addon, result, name, message, monkeypatch
@@ -93,7 +86,7 @@ def test_after_a_dead_or_hung_backend_the_preview_stays_and_the_next_job_runs(
     assert found().keys() >= WHOLE
 
 
-def test_a_server_gives_the_whole_result_to_a_client_that_missed_every_preview(addon, result, tmp_path, monkeypatch):
+def test_a_server_gives_the_whole_result_to_a_client_that_missed_every_preview(addon, result, monkeypatch):
     follow, events = addon.protocol.client.Client.follow, []
 
     def follow_late(client, job):
@@ -110,8 +103,6 @@ def test_a_server_gives_the_whole_result_to_a_client_that_missed_every_preview(a
     np.testing.assert_equal(
         values(found()["splats"].data, "position"), expected.splats.positions[~expected.splats.backdrop]
     )
-    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"), compress=False)
-    assert server.text.rpartition("/")[2].encode() not in (tmp_path / "a.blend").read_bytes()
 
 
 def test_rough_points_do_not_outlast_the_result(addon, result, monkeypatch):
@@ -149,7 +140,7 @@ def test_a_million_points_arrive_in_small_steps_and_despite_undo(addon, monkeypa
     )
     bpy.ops.ed.undo_push()
     sizes = []
-    for pause in addon.results.arrival.Arrival(bpy.context).show(cloud):
+    for pause in made_up.arrival(addon).show(cloud):
         if pause is None and not sizes.append(len(bpy.data.meshes[-1].attributes)) and len(sizes) in (2, 4):
             bpy.ops.ed.undo_push()
             if len(sizes) == 4:

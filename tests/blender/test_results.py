@@ -19,6 +19,7 @@ from tests.blender.steps import (
     pixels_of,
     results,
     run,
+    save_turned,
     values,
     viewport,
     world_positions,
@@ -70,7 +71,7 @@ def test_grey_stays_grey(addon, result):
         assert np.median(255 * picture[picture[..., 3] > 0.99, :3]) == pytest.approx(128, abs=1), role
 
 
-def test_with_factory_settings_photos_show_in_colour(addon, demo):
+def test_with_factory_settings_photos_show_in_colour(addon, demo, tmp_path):
     bpy.ops.wm.read_homefile(use_factory_startup=True)
     bpy.ops.fewview.add_photos(directory=str(demo / "input"))
     bpy.context.scene.fewview.quality = "draft"
@@ -80,10 +81,46 @@ def test_with_factory_settings_photos_show_in_colour(addon, demo):
     assert (space.shading.color_type, space.shading.studio_light) == ("TEXTURE", "paint.sl")
     middle = Vector(np.median(world_positions(found["mesh"]), axis=0))
     assert (space.region_3d.view_location - middle).length < 0.2 * space.region_3d.view_distance
-    assert max(map(abs, middle)) > 1  # out of the default cube
-    stage.use_cycles(80, 60)
-    rgb = picture_of(found["camera"])[..., :3]
-    assert (np.ptp(rgb, axis=2) > 0.08).mean() > 0.3
+    scene = bpy.context.scene
+    assert scene.fewview.result.name == "input"
+    assert (scene.render.resolution_x, scene.render.resolution_y) == (1920, 1440)
+    # F12 as it is, but for the engine: EEVEE takes a minute without a GPU.
+    stage.use_cycles(80, 60).render.filepath = str(tmp_path / "render.png")
+    bpy.ops.render.render(write_still=True)
+    rendered, photo = (
+        pixels_of(path.read_bytes())
+        for path in (tmp_path / "render.png", demo / "input" / f"{scene.camera.name.removeprefix('Photo ')}.png")
+    )
+    photo = photo.reshape(60, 8, 80, 8, 4).mean((1, 3))
+    assert np.percentile(np.abs(rendered - photo)[photo[..., 3] == 1, :3], 75) < 0.03
+
+
+def test_a_scene_with_work_in_it_keeps_its_objects_camera_and_view_transform(addon, demo):
+    bpy.ops.wm.read_homefile(use_factory_startup=True)
+    scene, cube = bpy.context.scene, bpy.data.objects["Cube"]
+    cube.scale.z = 2
+    bpy.ops.fewview.import_result(directory=str(demo))
+    assert cube.visible_get() and not cube.hide_render
+    assert (scene.camera.name, scene.view_settings.view_transform, scene.render.resolution_y) == ("Camera", "AgX", 1080)
+
+
+def test_photos_that_exif_turns_stand_upright_behind_their_cameras(addon, demo, tmp_path):
+    uprights = {path.stem: pixels_of(path.read_bytes())[..., :3] for path in sorted((demo / "input").glob("*.png"))}
+    for (name, upright), orientation in zip(uprights.items(), (3, 5, 6, 8), strict=True):
+        save_turned(tmp_path / f"{name}.jpg", np.round(255 * upright).astype("u1"), orientation)
+    bpy.ops.fewview.add_photos(directory=str(tmp_path))
+    stage.use_cycles(80, 60).fewview.quality = "draft"
+    bpy.ops.fewview.reconstruct()
+    for name, upright in uprights.items():
+        camera = bpy.data.objects[f"Photo {name}"]
+        assert camera.matrix_world.col[1].z > 0.7  # its own up
+        (shown := camera.data.background_images[0].image.copy()).scale(80, 60)
+        behind, expected = (
+            np.reshape(shown.pixels, (60, 80, 4))[::-1, :, :3],
+            upright.reshape(60, 8, 80, 8, 3).mean((1, 3)),
+        )
+        for picture in (expected, picture_of(camera, results()["mesh"])[..., :3]):
+            assert np.median(np.abs(picture - behind)[expected.any(2)]) < 0.03
 
 
 def test_posed_and_plain_photos_mix(addon, demo):
@@ -113,7 +150,7 @@ for role in {SHAPES!r}:
 def test_each_camera_has_its_photo_aligned_behind_it(addon, result, frame):
     scene = stage.use_cycles(*frame)
     list_photos_of(result)
-    photos = run(addon.views.gathering.Gathering(bpy.context).photos(addon.tasks.Status()))
+    photos = run(addon.views.gathering.Gathering(bpy.context).photos(addon.status.Status()))
     stage.use_cycles()
     for photo, view, name in zip(photos, scene.fewview.views, ("Camera", "Camera.001", "Camera.002"), strict=True):
         assert view.camera.data.background_images[0].image.packed_file
@@ -222,6 +259,14 @@ def test_a_crop_box_hides_the_rest_and_guides_a_new_mesh(result):
     assert 500 < len(found["mesh"].data.polygons) <= 2000 and 0.9 < reach(found["mesh"]) < 1.1
     bpy.ops.fewview.remove_crop_box()
     assert "crop box" not in results(result) and found["mesh"].modifiers.keys() == ["Mine"]
+
+
+def test_a_new_crop_box_does_not_cut_the_top_off_the_subject(addon):
+    ground = np.random.default_rng(0).uniform(-1, 1, (4000, 3)) * (1, 1, 0)
+    mast = np.linspace((0, 0, 0), (0, 0, 0.7), 40)
+    made_up.arrive(addon, made_up.splats(addon), made_up.cloud(addon, np.vstack([ground, mast])))
+    bpy.ops.fewview.add_crop_box()
+    assert (bpy.context.object.matrix_world.inverted() @ (stage.PLACE + Vector((0, 0, 0.7)))).z < 1
 
 
 def test_meshing_again_keeps_a_mesh_that_was_modelled_on(result):

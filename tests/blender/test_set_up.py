@@ -69,6 +69,15 @@ def test_a_failure_is_explained(addon, packages):
     assert not addon.service.environment.exists()
 
 
+def test_without_room_the_backend_that_is_there_stays(addon, packages, monkeypatch):
+    (folder := addon.service.environment.folder()).mkdir(parents=True, exist_ok=True)
+    (folder / "fewview.json").write_text("{}")
+    monkeypatch.setattr(addon.service.environment, "_CPU_GIGABYTES", 10**9)
+    with pytest.raises(RuntimeError, match=r"needs \d+ GB in .*, where there is room for"):
+        bpy.ops.fewview.set_up()
+    assert addon.service.environment.exists()
+
+
 def test_cancel_ends_the_installer(addon, packages, monkeypatch):
     started, spawn = [], addon.processes.spawn
     monkeypatch.setattr(addon.processes, "spawn", lambda *a, **k: started.append(spawn(*a, **k)) or started[-1])

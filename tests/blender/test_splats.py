@@ -13,6 +13,7 @@ from mathutils import Euler, Matrix, Quaternion
 
 from tests.blender import made_up, stage
 from tests.blender.steps import picture_of, results, values
+from tests.servers import file_size_limit
 
 NATIVE = bpy.app.version >= (5, 3)
 SIDE = 96
@@ -181,3 +182,14 @@ def test_an_export_holds_what_is_in_the_box_and_the_backdrop_only_if_asked(addon
     with pytest.raises(RuntimeError, match="no splats inside the crop box"):
         exported(tmp_path / "a.ply")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [kept]
+
+
+@pytest.mark.parametrize("name", ["a.ply", "a.spz"])
+def test_an_export_that_cannot_be_written_leaves_the_earlier_file(addon, tmp_path, name):
+    made_up.arrive(addon, made_up.splats(addon, 4000))
+    (tmp_path / name).write_bytes(b"earlier")
+    with file_size_limit(10_000), pytest.raises(RuntimeError, match=f"{name} cannot be written: File too large"):
+        exported(tmp_path / name)
+    with pytest.raises(RuntimeError, match=f"{name} cannot be written"):
+        exported(tmp_path / name / name)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]

@@ -10,18 +10,24 @@ from bpy_extras import object_utils
 from mathutils import Vector
 
 from tests.blender import stage
-from tests.blender.steps import list_only, pixels_of, run, viewport
+from tests.blender.steps import list_only, pixels_of, run, save_turned, viewport
 
 SPOT = stage.PLACE + Vector((0.5, 0.2, 0.4))
 
 
 def gather(addon):
-    return run(addon.views.gathering.Gathering(bpy.context).photos(addon.tasks.Status()))
+    return run(addon.views.gathering.Gathering(bpy.context).photos(addon.status.Status()))
 
 
 def assign(owner, settings):
     for name, value in settings.items():
         setattr(owner, name, value)
+
+
+def squeezed():
+    bpy.ops.object.empty_add()
+    bpy.context.object.scale.z = 0.5
+    return bpy.context.object
 
 
 def assert_shows_the_ball(photo):
@@ -109,6 +115,7 @@ def test_grey_stays_grey_and_settings_stay_as_they_were(addon):
         (lambda camera: assign(camera.data, {"type": "ORTHO"}), "is not a perspective camera"),
         (lambda camera: assign(camera.data, {"type": "PANO"}), "is not a perspective camera"),
         (lambda camera: assign(camera, {"scale": (-1, 1, 1)}), "is mirrored"),
+        (lambda camera: assign(camera, {"parent": squeezed()}), "is skewed"),
         (lambda camera: camera.users_collection[0].objects.unlink(camera), "is no longer in the scene"),
     ],
 )
@@ -132,14 +139,58 @@ def test_a_background_photo_is_posed_as_it_is_laid_over_the_frame(addon, demo, m
     u, v, _ = object_utils.world_to_camera_view(scene, camera, SPOT)
     expected = 640 * (0.5 + (u - 0.5) / across), 480 * (0.5 - (v - 0.5) / down)
     assert photo.camera.project(np.array(SPOT))[:2] == pytest.approx(expected, abs=0.05)
-    background.rotation = 0.1
-    with pytest.raises(Exception, match='"Camera" is moved, turned or flipped'):
+    background.use_flip_x = True
+    with pytest.raises(Exception, match='"Camera" is mirrored'):
         gather(addon)
+
+
+def test_a_turned_and_moved_background_is_posed_as_it_is_shown(addon, demo):
+    """As seen in a window: Blender turns it clockwise, and counts its offset in frames."""
+    scene, camera = stage.use_cycles(640, 480), stage.add_camera(20, 15)
+    camera.data.show_background_images = True
+    background = camera.data.background_images.new()
+    background.image = bpy.data.images.load(str(demo / "input" / "demo_1.png"))
+    background.rotation, background.offset, background.scale = math.pi / 2, (0.1, 0.2), 0.5
+    list_only(camera)
+    u, v, _ = object_utils.world_to_camera_view(scene, camera, SPOT)
+    right, up = 640 * (u - 0.6) / 0.5, 480 * (v - 0.7) / 0.5
+    assert gather(addon)[0].camera.project(np.array(SPOT))[:2] == pytest.approx((320 - up, 240 - right), abs=0.05)
+    background.use_flip_x = background.use_flip_y = True
+    assert gather(addon)[0].camera.project(np.array(SPOT))[:2] == pytest.approx((320 + up, 240 + right), abs=0.05)
+
+
+def test_unsaved_paint_is_rendered_and_stays_unsaved(addon, demo):
+    stage.use_cycles(16, 16)
+    bpy.ops.mesh.primitive_cube_add(location=stage.PLACE)
+    image = bpy.data.images.load(str(demo / "input" / "demo_1.png"))
+    bpy.context.object.data.materials.append(addon.results.looks.texture_material(image))
+    image.pixels.foreach_set(np.tile(np.array([1, 0.2, 0, 1], "f"), 640 * 480))
+    list_only(stage.add_camera(0, 0))
+    assert pixels_of(gather(addon)[0].file)[8, 8] == pytest.approx([1, 0.2, 0, 1], abs=0.01)
+    assert image.is_dirty and not image.packed_file
+
+
+def test_thumbnails_are_upright_whatever_the_exif_orientation(addon, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    upright = np.zeros((32, 48, 3), "u1")
+    upright[:16, :24] = 255
+    for orientation in range(1, 9):
+        save_turned(tmp_path / f"{orientation}.jpg", upright, orientation)
+    bpy.ops.fewview.add_photos(directory=str(tmp_path))
+    for view in bpy.context.scene.fewview.views:
+        addon.views.thumbnails.icon(view)
+        preview = addon.views.thumbnails._previews()[view.path]
+        width, height = preview.image_size
+        red = np.array(preview.image_pixels_float).reshape(height, width, 4)[::-1, :, 0]
+        assert width > height and red[height // 4 :: height // 2, width // 4 :: width // 2].round().tolist() == [
+            [1, 0],
+            [0, 0],
+        ]
 
 
 def test_photos_are_sent_as_saved_whatever_their_paths(addon, demo, tmp_path):
     (folder := tmp_path / "写真 Säule").mkdir()
-    for name in ("a b.JPG", "._a b.JPG", "c.heic", "Thumbs.db"):
+    for name in ("a b.JPG", "._a b.JPG", "c.heic", "Thumbs.db", ".DS_Store"):
         (folder / name).write_bytes(name.encode())
     shutil.copy(folder / "c.heic", tmp_path / "a b.JPG")
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))
