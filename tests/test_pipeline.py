@@ -64,6 +64,12 @@ def test_splats_are_opaque_without_their_backdrop():
     assert draw(alone, views_of(ROOM)[1].camera)[..., 3].mean() > 0.9
 
 
+def test_no_splat_grows_into_a_fog_above_the_scene():
+    splats = result_of(ROOM).splats
+    distances = np.linalg.norm(splats.origin + splats.positions - views_of(ROOM)[1].camera.centre, axis=1)
+    assert (np.exp(splats.log_scales.max(1)) / distances)[~splats.backdrop].max() < 0.05
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(0.01, (100, -50, 20)), (100, (100, -50, 20)), (1, (5e5, 5e6, 300))])
 def test_any_scale_and_position(scale, shift):
     result = finish([moved(view, scale, shift) for view in views_of()])

@@ -14,6 +14,7 @@ from backend.fit.methods.sparsesurf import recipe as sparsesurf
 from backend.fit.methods.stratosplat import recipe as stratosplat
 from backend.fit.opacity import StandAlone
 from backend.fit.recipe import Recipe, Task
+from backend.fit.sizes import SizeLimit
 from backend.priors.providers import Role, provide
 from protocol.errors import FewviewError
 from protocol.events import Notice
@@ -57,6 +58,9 @@ def prepare_fit(
         plan = recipe.plan(task)
     degree = plan.sh_degree if settings.sh_degree is None else settings.sh_degree
     start = replace(plan.start, sh_rest=torch.zeros(len(plan.start), (degree + 1) ** 2 - 1, 3)).to(device)
-    schedule = replace(plan.schedule, parts=(StandAlone(), *plan.schedule.parts))
-    fit = Fit(start, [own.view for own in maps], schedule, task.pixel_size, settings.seed)
+    views = [own.view for own in maps]
+    shared = StandAlone(), SizeLimit([view.camera for view in views])
+    fit = Fit(
+        start, views, replace(plan.schedule, parts=(*shared, *plan.schedule.parts)), task.pixel_size, settings.seed
+    )
     return fit, {role.value: providers.names[role] for role in Role if role in roles}
