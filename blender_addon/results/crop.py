@@ -12,6 +12,8 @@ from .nodes import geometry_group, node
 from .shapes import sample
 
 _NAME = "Fewview Crop"
+_SLACK = 0.005
+"""A mesh that was made for the box has vertices on its walls, which rounding must not put outside."""
 
 
 def add(result: Any, around: Any) -> Any:
@@ -90,7 +92,7 @@ def _group(box: Any) -> Any:
     position = node(group, "GeometryNodeInputPosition")
     local = node(group, "FunctionNodeTransformPoint", {"Vector": position, "Transform": inverse})
     reach = node(group, "ShaderNodeVectorMath", {0: local}, operation="ABSOLUTE")
-    beyond = node(group, "ShaderNodeVectorMath", {0: reach, 1: (1, 1, 1)}, operation="SUBTRACT")
+    beyond = node(group, "ShaderNodeVectorMath", {0: reach, 1: (1 + _SLACK,) * 3}, operation="SUBTRACT")
     excess = node(group, "ShaderNodeVectorMath", {0: beyond, 1: (0, 0, 0)}, operation="MAXIMUM")
     # A box that has been deleted has no scale, and then nothing is outside it.
     size = node(group, "ShaderNodeVectorMath", {0: placement.outputs["Scale"]}, operation="ABSOLUTE")

@@ -81,9 +81,9 @@ def of_mesh(mesh: Mesh) -> Shape:
 def of_cloud(cloud: Cloud) -> Shape:
     """Every point is a vertex. Enough of them to cover the surface have a radius, for `looks.point_solids`."""
     count = len(cloud.positions)
-    # Points come row by row from their views, so the usual step in a short run of them is their spacing.
+    # Points come row by row from their views, so the smaller steps in a short run of them are their spacing.
     steps = np.linalg.norm(np.diff(cloud.positions, axis=0), axis=1)
-    spacing = np.percentile(np.resize(steps, (count // 256 + 1, 256)), 25, axis=1).repeat(256)[:count]
+    spacing = np.percentile(np.resize(steps, (count // 256 + 1, 256)), 5, axis=1).repeat(256)[:count]
     share = min(_DRAWN_POINTS / max(count, 1), 1)
     radii = 0.8 * spacing / share**0.5 * (np.random.default_rng(0).random(count) < share)
     attributes = {

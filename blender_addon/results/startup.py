@@ -25,12 +25,14 @@ def make_way(scene: Any, result: Any) -> None:
 
 
 def match_photo(scene: Any, size: tuple[int, int]) -> None:
-    """So that a render has the photo's shape, and its colours, which AgX would wash out."""
+    """So that a render has the photo's shape, and its colours, which AgX would wash out and Workbench leave out."""
     render = scene.render
     if all(size) and (render.resolution_x, render.resolution_y) == _FRAME:
         render.resolution_x, render.resolution_y = (round(side * max(_FRAME) / max(size)) for side in size)
     if (scene.view_settings.view_transform, scene.view_settings.look) == ("AgX", "None"):
         scene.view_settings.view_transform = "Standard"
+    if (workbench := scene.display.shading).color_type == "MATERIAL":
+        workbench.color_type, workbench.light = "TEXTURE", "FLAT"
 
 
 def _others(scene: Any, result: Any) -> list[Any]:

@@ -82,7 +82,7 @@ def test_with_factory_settings_photos_show_in_colour(addon, demo, tmp_path):
     middle = Vector(np.median(world_positions(found["mesh"]), axis=0))
     assert (space.region_3d.view_location - middle).length < 0.2 * space.region_3d.view_distance
     scene = bpy.context.scene
-    assert scene.fewview.result.name == "input"
+    assert (scene.fewview.result.name, scene.display.shading.color_type) == ("input", "TEXTURE")
     assert (scene.render.resolution_x, scene.render.resolution_y) == (1920, 1440)
     # F12 as it is, but for the engine: EEVEE takes a minute without a GPU.
     stage.use_cycles(80, 60).render.filepath = str(tmp_path / "render.png")
@@ -251,12 +251,14 @@ def test_a_crop_box_hides_the_rest_and_guides_a_new_mesh(result):
         return np.abs(world_positions(target) @ inverse[:3, :3].T + inverse[:3, 3]).max()
 
     assert reach(found["mesh"]) > 2
-    assert 0.9 < reach(found["mesh"].evaluated_get(bpy.context.evaluated_depsgraph_get())) < 1.001
+    assert 0.9 < reach(found["mesh"].evaluated_get(bpy.context.evaluated_depsgraph_get())) < 1.006
     found["mesh"].modifiers.new("Mine", "SMOOTH")
-    settings.faces = 2000
+    settings.faces, settings.closed = 2000, True
     bpy.ops.fewview.mesh_again()
     assert results(result)["mesh"] == found["mesh"] and "Mine" in found["mesh"].modifiers
     assert 500 < len(found["mesh"].data.polygons) <= 2000 and 0.9 < reach(found["mesh"]) < 1.1
+    shown = found["mesh"].evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+    assert 2 * len(shown.edges) == 3 * len(shown.polygons) == 3 * len(found["mesh"].data.polygons)  # still watertight
     bpy.ops.fewview.remove_crop_box()
     assert "crop box" not in results(result) and found["mesh"].modifiers.keys() == ["Mine"]
 
