@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from . import properties, tasks
+from . import tasks
 from .files import operators as file_operators
 from .jobs import operators as job_operators
 from .results import operators as result_operators
@@ -12,12 +12,12 @@ from .results import toggles
 from .service import local, probe
 from .service import operators as service_operators
 from .splats import overlay
-from .ui import main_panel, preferences_panel, result_panel, view_list
+from .ui import main_panel, preferences_panel, result_panel, settings, view_list
 from .views import items, thumbnails
 from .views import operators as view_operators
 
 _MODULES = (
-    *(preferences_panel, items, toggles, properties),
+    *(preferences_panel, items, toggles, settings),
     *(service_operators, view_operators, job_operators, result_operators, file_operators),
     *(view_list, main_panel, result_panel),
 )
@@ -46,7 +46,7 @@ def _hooks() -> list[tuple[Any, Any]]:
 
 def register() -> None:
     _register_classes()
-    bpy.types.Scene.fewview = bpy.props.PointerProperty(type=properties.SceneSettings)
+    bpy.types.Scene.fewview = bpy.props.PointerProperty(type=settings.SceneSettings)
     bpy.types.Collection.fewview = bpy.props.PointerProperty(type=toggles.Toggles)
     for owner, function in _hooks():
         owner.append(function)

@@ -1,1 +1,1 @@
-"""What is drawn: the Fewview tab of the 3D view's sidebar, and the preferences."""
+"""The Fewview tab of the 3D view's sidebar with its settings, and the page in the preferences."""

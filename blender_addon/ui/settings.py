@@ -8,9 +8,9 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, IntProperty, PointerProperty
 
-from .protocol.settings import MAX_FACES, MIN_FACES, Device, MeshSettings, Method, Quality, Settings
-from .results.collection import is_result
-from .views.items import View
+from ..protocol.settings import MAX_FACES, MIN_FACES, Device, MeshSettings, Method, Quality, Settings
+from ..results.collection import is_result
+from ..views.items import View
 
 _WORDS = {
     "draft": ("Draft", "A quick look, at low resolution"),
