@@ -44,7 +44,7 @@ def look_at(target: Any, world_from_camera: Any) -> None:
     for area in areas():
         view = area.spaces.active.region_3d
         view.view_perspective = "PERSP"
-        view.view_rotation = world_from_camera.to_quaternion() @ Quaternion((1, 0, 0), -0.24)
+        view.view_rotation = world_from_camera.to_quaternion() @ Quaternion((1, 0, 0), -0.2)
         _stand_off(area.spaces.active, target, 1.4 * (world_from_camera.translation - target).length)
 
 

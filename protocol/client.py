@@ -8,7 +8,7 @@ import hashlib
 import io
 import time
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Self, TypeAlias, TypeVar
 
 from .codec import decode, encode
@@ -43,7 +43,7 @@ from .messages import (
 T = TypeVar("T")
 Task: TypeAlias = Generator[Event | None, None, T]
 
-_IDLE_STEPS = 5
+_IDLE_STEPS, _PARTING_SECONDS = 5, 3
 
 
 class JobFailedError(FewviewError):
@@ -63,7 +63,7 @@ class Client:
     """Closing it leaves its jobs on the server. `patience` is how many seconds it waits for a lost server."""
 
     def __init__(self, connection: Connection, patience: float = 60.0) -> None:
-        self._link = Link(connection, patience)
+        self._connection, self._link = connection, Link(connection, patience)
 
     def __enter__(self) -> Self:
         return self
@@ -141,9 +141,14 @@ class Client:
         """Stops the job if it is unfinished, and deletes it from the server."""
         yield from self._link.ask(Forget(job), Listing)
 
-    def forget_unconfirmed(self, job: str) -> None:
-        """For the last moment before closing: never waits, and never fails."""
-        self._link.send(Forget(job))
+    def forget_quietly(self, job: str) -> None:
+        """For the last moment before closing: it gives up after a few seconds, and never fails."""
+        deadline = time.monotonic() + _PARTING_SECONDS
+        # On a socket of its own, since Ctrl-C may have cut this one off halfway through a message.
+        with suppress(FewviewError), Client(self._connection) as fresh:
+            for _ in fresh.forget(job):
+                if time.monotonic() > deadline:
+                    break
 
     @contextmanager
     def new_job(self) -> Iterator[str]:
@@ -155,9 +160,9 @@ class Client:
         try:
             yield job
         except (KeyboardInterrupt, GeneratorExit, JobFailedError):
-            self.forget_unconfirmed(job)
+            self.forget_quietly(job)
             raise
-        self.forget_unconfirmed(job)
+        self.forget_quietly(job)
 
 
 def _idle() -> Task[None]:

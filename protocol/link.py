@@ -51,7 +51,7 @@ class Link:
         """Yields None after each short wait, and returns the reply."""
         bulky = isinstance(request, Upload | Read) and self._ever_answered
         allowed, troubled_since = ANSWER_SECONDS + bulky * _CHUNK_SECONDS, None
-        ticket, sent = self.send(request), time.monotonic()
+        ticket, sent = self._send(request), time.monotonic()
         while (body := self._receive(ticket)) is None:
             now, dropped = time.monotonic(), self._dropped()
             if not self._ever_answered and now > sent + allowed:
@@ -60,7 +60,7 @@ class Link:
                     "Check that it is running, and that the string is the one it prints."
                 )
             if self._ever_answered and (dropped or now > sent + allowed):
-                self.send(request, ticket)  # it waits in the socket until the connection is back
+                self._send(request, ticket)  # it waits in the socket until the connection is back
                 sent = now
                 if troubled_since is None:
                     troubled_since = now
@@ -77,16 +77,15 @@ class Link:
             raise FewviewError(reply.reason)
         return reply
 
-    def send(self, request: Request, ticket: bytes | None = None) -> bytes:
+    def close(self) -> None:
+        self._context.destroy(linger=0)
+
+    def _send(self, request: Request, ticket: bytes | None = None) -> bytes:
         """Returns the ticket that the reply will carry."""
         ticket = ticket or b"%d" % next(self._tickets)
         with suppress(zmq.Again):  # a socket that was refused for good would block
             self._socket.send_multipart([VERSION, ticket, encode(request)], zmq.DONTWAIT)
         return ticket
-
-    def close(self) -> None:
-        """Gives what has been sent a moment to leave."""
-        self._context.destroy(linger=200 if self._ever_answered else 0)
 
     def _receive(self, ticket: bytes) -> bytes | None:
         if not self._socket.poll(round(1000 * STEP_SECONDS)):

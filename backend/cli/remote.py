@@ -65,7 +65,7 @@ def fetch(job: JobId, out: Out, server: Server) -> None:
     check_destination(out)
     with Client(Connection.parse(server)) as client:
         _write_or_leave(out, watch(client.follow(job), Result), job, began)
-        client.forget_unconfirmed(job)
+        client.forget_quietly(job)
 
 
 def forget(job: JobId, server: Server) -> None:

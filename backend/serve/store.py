@@ -12,7 +12,6 @@ import json
 import logging
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -128,7 +127,8 @@ class Store:
     def __init__(self, folder: Path, disk_limit: int) -> None:
         self._folder, self._disk_limit = folder, disk_limit
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()  # better now than with the first job
+        _write(trial := folder / "trial", b"")  # a folder that cannot be written fails now, not with the first job
+        trial.unlink()
         found = []
         for job_folder in folder.iterdir():
             try:

@@ -59,7 +59,7 @@ def _events(
             raise
         finally:
             if status.cancelled or not wanted:
-                client.forget_unconfirmed(job)
+                client.forget_quietly(job)
 
 
 def _told(events: Task[None], backend: Access, status: Status) -> Iterator[Event | None]:

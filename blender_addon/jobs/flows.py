@@ -28,7 +28,7 @@ def reconstruct(scene: int, views: Gathering, settings: Settings, follow: bool, 
         backend, job, status, lambda client: client.submit(job, work, views.name), arrival.show if follow else None
     )
     if not follow:
-        return f"The backend has job {job}."
+        return f"The backend has job {job}. {backend.on_closing}"
     viewports.push_undo("Reconstruct")
     return f"Done in {time.monotonic() - began:.0f} s."
 

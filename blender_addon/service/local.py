@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import uuid
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,11 +41,11 @@ class Server:
         if self.process.poll() is not None:
             raise FewviewError(f"The backend has stopped. The next job starts it again. Its log is {self._log}")
 
-    def stop(self) -> None:
+    def stop(self) -> Future[None]:
         assert self.process.stdin
         self.stopped = True
         self.process.stdin.close()
-        in_thread(self._reap)
+        return in_thread(self._reap)
 
     def _read_connection(self) -> Connection:
         assert self.process.stdout
@@ -83,8 +84,8 @@ def server() -> Server:
     return _server
 
 
-def stop() -> None:
+def stop() -> Future[None] | None:
+    """If there was one, the future says when its process has ended."""
     global _server
-    if _server:
-        _server.stop()
-    _server = None
+    last, _server = _server, None
+    return last.stop() if last else None

@@ -8,6 +8,8 @@ import bpy
 from .. import tasks
 from ..buttons import TaskButton
 from ..preferences import preferences
+from ..status import Status
+from ..steps import Steps, awaited
 from . import environment, local, probe
 
 
@@ -23,9 +25,14 @@ class SetUp(TaskButton, bpy.types.Operator):
         return None if bpy.app.online_access else "Turn on Allow Online Access in Preferences > System first"
 
     def task(self, context: Any) -> tasks.Task:
-        local.stop()
-        probe.reset()
-        return partial(environment.set_up, preferences().torch_index.strip(), preferences().use_priors)
+        return partial(_set_up, preferences().torch_index.strip(), preferences().use_priors)
+
+
+def _set_up(torch_index: str, priors: bool, status: Status) -> Steps[str]:
+    probe.reset()
+    if stopping := local.stop():
+        yield from awaited(stopping)  # Windows cannot delete a program that runs
+    return (yield from environment.set_up(torch_index, priors, status))
 
 
 class Reconnect(bpy.types.Operator):

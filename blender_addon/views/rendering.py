@@ -71,8 +71,8 @@ class Renders:
             (folder / "order.json").write_text(json.dumps(self._order | {"painted": _copy_paint(folder, status)}))
             try:
                 bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"), copy=True, compress=False)
-            except RuntimeError as error:
-                raise FewviewError(f"The scene cannot be copied for rendering. {str(error).strip()}") from None
+            except RuntimeError:  # Blender's own message gives a wrong cause for a full disk
+                raise FewviewError(f"The scene cannot be copied to {folder.parent}. Make room there.") from None
             yield None
             if not (yield from processes.run([*_blender(), _SCRIPT, "--", folder], folder / "log", hear)):
                 raise FewviewError(f"Rendering the views failed. {processes.last_words(folder / 'log')}.")

@@ -31,8 +31,8 @@ def test_cancel_works_in_every_stage(addon, result):
     pump(addon, until=lambda: list(Path(tempfile.gettempdir()).glob("fewview-*/log")))
     bpy.ops.fewview.cancel()
     labels = ["Sending the views", *(each.label for each in stages)]
-    for label in (labels[0], stages.PREPARE.label, stages.DEPTH.label, stages.FIT.label, stages.DOWNLOAD.label):
-        found = start(addon, result, "auto" if label == labels[-1] else "3dgs")
+    for label in (labels[0], *(stages[name].label for name in ("PREPARE", "DEPTH", "FIT", "SURFACE", "DOWNLOAD"))):
+        found = start(addon, result, "auto" if label in labels[-2:] else "3dgs")
         pump(addon, until=lambda: status().stage in labels[labels.index(label) :])  # noqa: B023
         bpy.ops.fewview.cancel()
         assert not status().running and not bpy.app.timers.is_registered(addon.tasks.pump)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
+import zmq
 
 from protocol.client import Client, JobFailedError, wait
 from protocol.connection import Connection
@@ -54,6 +55,14 @@ def test_a_job_is_kept_only_if_its_result_may_still_be_wanted(client, trouble, k
         wait(client.submit(job, Job([], DRAFT)))
         raise trouble
     assert (job in states(client)) == kept
+
+
+def test_ctrl_c_halfway_through_a_message_still_cancels(server, client):
+    with pytest.raises(KeyboardInterrupt), connect(server) as interrupted, interrupted.new_job() as job:
+        wait(interrupted.submit(job, Job([], DRAFT)))
+        interrupted._link._socket.send(b"1", zmq.SNDMORE)
+        raise KeyboardInterrupt
+    assert job not in states(client)
 
 
 def test_an_attached_server_ends_with_its_owner(tmp_path):
