@@ -131,9 +131,9 @@ def test_client_killed(server, client, stage):
 def test_a_result_that_the_client_cannot_write_stays_on_the_server(server, client, tmp_path):
     wait(client.follow(job := submit(client)))
     command = sys.executable, "-m", "backend", "fetch", job, "--out", tmp_path, "--server", server.text
-    with file_size_limit(100_000):
+    with file_size_limit(300_000):
         [message] = subprocess.run(command, cwd=ROOT, stderr=subprocess.PIPE, text=True).stderr.splitlines()[1:]
-    assert "File too large" in message and f"fewview fetch {job}" in message
+    assert "cannot be written" in message and f"fewview fetch {job}" in message
     assert not list(tmp_path.iterdir())
     assert_whole(client.follow(job))
 
