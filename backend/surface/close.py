@@ -11,7 +11,7 @@ from skimage.measure import marching_cubes
 
 from backend.kernels.threads import THREADS
 from backend.surface.crop import Box
-from backend.surface.topology import Surface, lengths, sum_at
+from backend.surface.topology import Surface, lengths, sum_at, unit
 from protocol.arrays import Floats
 
 _MAX_CELLS = 12_000_000
@@ -19,10 +19,12 @@ _BLUR = 0.7
 """In cells."""
 _LEAN = 0.12
 """How much more it takes to count as inside, away from the surface. It keeps guesses from swelling."""
+_FLATNESS = 1.5
+"""How far a floor may be from its plane, in cells."""
 
 
 def close(surface: Surface, box: Box | None, voxel: float) -> Surface:
-    box = box or _box_around(surface.positions, voxel)
+    cropped, box = box is not None, box or _box_around(surface.positions, voxel)
     sides = 2 * np.linalg.norm(box.axes, axis=0)
     cell = max(voxel, (sides.prod() / _MAX_CELLS) ** (1 / 3), sides.max() / 1000)
     shape = np.array([fft.next_fast_len(max(int(side / cell), 8), real=True) for side in sides])
@@ -36,6 +38,10 @@ def close(surface: Surface, box: Box | None, voxel: float) -> Surface:
     level = (inside * density).sum() / density.sum() + _LEAN
     weight, local = (ndimage.gaussian_filter(each, 2.5, truncate=3) for each in (density, density * inside))
     inside -= (local + 2e-3 * level) / (weight + 2e-3)
+    if cropped and (floor := _floor(cells.positions, areas)) is not None:  # it goes on where the subject hid it
+        x, y, z = np.indices(tuple(shape), np.float32, sparse=True)
+        heights = floor[0] * x + floor[1] * y + floor[2] * z + floor[3]
+        inside = np.maximum(inside, -0.3 * (heights + _FLATNESS))
 
     inside = np.copysign(np.maximum(np.abs(inside), 2e-3), inside)  # keeps vertices off the corners
     walled = np.pad(inside, 1, "edge")
@@ -52,6 +58,25 @@ def _box_around(points: Floats, voxel: float) -> Box:
     axes = np.linalg.eigh(np.cov(sample.T))[1]
     low, high = np.percentile(sample @ axes, [1, 99], axis=0)
     return Box(axes @ (low + high) / 2, axes * ((high - low) / 2 + 0.06 * (high - low).max() + 4 * voxel))
+
+
+def _floor(points: Floats, areas: Floats) -> Floats | None:
+    """The equation of a plane that holds much of the surface and has next to none of it beneath."""
+    sizes = lengths(areas).astype(np.float64)
+    chosen = np.random.default_rng(0).choice(len(points), 4000, p=sizes / sizes.sum())
+    points, normals = points[chosen], unit(areas[chosen])
+    heights = points @ normals[:300].T - (points[:300] * normals[:300]).sum(1)
+    seed = (np.abs(heights) < _FLATNESS).sum(0).argmax()
+    normal, heights = normals[seed], heights[:, seed]
+    for _ in range(4):
+        if (held := np.abs(heights) < 2 * _FLATNESS).sum() < 3:
+            return None
+        middle = points[held].mean(0)
+        axis = np.linalg.svd(points[held] - middle, full_matrices=False)[2][2]
+        normal = axis * np.sign(axis @ normal)
+        heights = (points - middle) @ normal
+    is_floor = (np.abs(heights) < _FLATNESS).mean() > 0.15 and (heights < -2 * _FLATNESS).mean() < 0.01
+    return np.append(normal, -middle @ normal).astype(np.float32) if is_floor else None
 
 
 def _splat(cells: Floats, values: Floats, shape: np.ndarray) -> Floats:

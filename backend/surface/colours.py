@@ -8,7 +8,7 @@ from backend.surface.sight import Sight
 from backend.surface.topology import Surface
 from protocol.arrays import Floats
 
-_GLIMPSE, _GOOD_LOOK = 0.003, 0.1
+_GLIMPSE, _GOOD_LOOK = 0.015, 0.1
 """In the sights' quality."""
 
 

@@ -91,6 +91,14 @@ def test_a_turned_box_cuts_exactly_and_closes_into_a_solid_base(mirrored):
     assert solid(block).volume == pytest.approx(1.8 * 1.4 * 0.2, rel=0.06)
 
 
+def test_a_base_is_whole_where_the_subject_hid_the_floor():
+    wall = Box((0, 0, 0.4), (0.6, 0.15, 0.4), (0.8, 0.7, 0.5))
+    block = mesh_of(exact_maps((FLOOR, wall), FRONT), crop=[1, 0, 0, 0, 0, 0.9, 0, 0, 0, 0, 0.55, 0.45], closed=True)
+    assert solid(block).is_watertight
+    underside = (solid(block).face_normals[:, 2] < -0.9) & (solid(block).triangles_center[:, 2] < -0.08)
+    assert solid(block).area_faces[underside].sum() == pytest.approx(2 * 1.8, rel=0.05)
+
+
 def test_closing_guesses_the_back_and_leaves_the_front():
     mesh = mesh_of(exact_maps(BALL, FRONT), closed=True)
     assert_clean(mesh)
