@@ -58,7 +58,7 @@ class Gaussians:
         return Splats(
             origin=frame.origin,
             positions=(own.positions * frame.unit).numpy(),
-            log_scales=(own.log_scales + torch.tensor(frame.unit).log()).numpy(),
+            log_scales=(own.log_scales.clamp(min=-30) + torch.tensor(frame.unit).log()).numpy(),
             quats_wxyz=normalize(own.quats_wxyz, dim=1).numpy(),
             opacity_logits=own.opacity_logits.clamp(-15, 15).numpy(),
             sh=torch.cat([(own.rgb[:, None] - 0.5) / SH_DC, own.sh_rest], 1).numpy(),

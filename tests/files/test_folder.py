@@ -11,12 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import trimesh
 from plyfile import PlyData
 
+from backend.cameras.frame import SceneFrame
 from backend.files import textured
 from backend.files.colmap import own_files
 from backend.files.folder import FILES, check_destination, write_result
+from backend.splats.gaussians import Gaussians
 from protocol.errors import FewviewError
 from tests.scenes import result_of, views_of
 
@@ -62,6 +65,17 @@ def test_splats_have_the_3dgs_layout(tmp_path):
     assert table.dtype.itemsize == 63 * 4
     assert all(np.isfinite(table[name]).all() for name in table.dtype.names)
     np.testing.assert_array_equal(table["f_rest_17"], sh[:, 3, 1])  # green starts at 15
+
+
+def test_clear_opaque_and_flat_splats_are_finite_in_another_reader(tmp_path):
+    quats, flat = torch.tensor([[2.0, 0, 0, 0]] * 2), torch.tensor([[1, 1, 0.0]] * 2).log()
+    logits, zeros = torch.tensor([0, 1.0]).logit(), torch.zeros(2, 3)
+    splats = Gaussians(zeros + 1, quats, flat, logits, zeros, torch.zeros(2, 0, 3), logits > 0)
+    write_result(tmp_path, replace(result_of(), splats=splats.export(SceneFrame(np.zeros(3), 1.0))))
+    table = trimesh.load(tmp_path / "splats.ply").metadata["_ply_raw"]["vertex"]["data"]
+    assert all(np.isfinite(table[name]).all() for name in table.dtype.names)
+    np.testing.assert_allclose(1 / (1 + np.exp(-table["opacity"])), [0, 1], atol=1e-6)
+    assert np.exp(table["scale_2"]).max() < 1e-9
 
 
 def test_a_scene_far_from_the_origin_keeps_its_detail(tmp_path):
