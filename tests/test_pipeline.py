@@ -61,7 +61,7 @@ def test_only_splats_reach_beyond_the_frames_and_those_are_marked():
 def test_splats_are_opaque_without_their_backdrop():
     splats = result_of(ROOM).splats
     alone = replace(splats, opacity_logits=np.where(splats.backdrop, -20, splats.opacity_logits))
-    assert draw(alone, views_of(ROOM)[1].camera)[..., 3].mean() > 0.9
+    assert draw(alone, views_of(ROOM)[1].camera)[..., 3].mean() > 0.95
 
 
 def test_no_splat_grows_into_a_fog_above_the_scene():

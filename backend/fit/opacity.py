@@ -6,7 +6,7 @@ from math import log
 import torch
 from torch import Tensor
 
-from backend.fit.part import Part, Step
+from backend.fit.part import Drawn, Part, Step
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,26 @@ class Dropout(Part):
         return opacities * draws.ge_(self.rate).div_(1 - self.rate)
 
 
+@dataclass(frozen=True)
 class StandAlone(Part):
-    """Hides the backdrop in a quarter of the steps. Else the rest would lean on it, and be see-through without it."""
+    """Hides the backdrop in a quarter of the steps, and charges for the light that then gets through.
+
+    Else the other splats would lean on it, and be see-through without it.
+    """
+
+    solid: list[Tensor]
+    """For each view, (H, W): where its photo shows something."""
+    weight: float = 0.15
 
     def draw_with(self, opacities: Tensor, step: Step) -> Tensor:
-        hidden = step.number * 0.618034 % 1 < 0.25  # the golden ratio never falls into step with the views
-        return opacities * ~step.gaussians.backdrop if hidden else opacities
+        return opacities * ~step.gaussians.backdrop if self._hides(step) else opacities
+
+    def loss(self, drawn: Drawn, step: Step) -> Tensor | None:
+        return self.weight * ((1 - drawn.alpha[0]) * self.solid[step.view]).mean() if self._hides(step) else None
+
+    @staticmethod
+    def _hides(step: Step) -> bool:
+        return step.number * 0.618034 % 1 < 0.25  # the golden ratio never falls into step with the views
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from backend.fit.methods.coherentgs import recipe as coherentgs
 from backend.fit.methods.sparsesurf import recipe as sparsesurf
 from backend.fit.methods.stratosplat import recipe as stratosplat
 from backend.fit.opacity import StandAlone
+from backend.fit.part import Part
 from backend.fit.recipe import Recipe, Task
 from backend.fit.sizes import SizeLimit
 from backend.priors.providers import Role, provide
@@ -59,7 +60,9 @@ def prepare_fit(
     degree = plan.sh_degree if settings.sh_degree is None else settings.sh_degree
     start = replace(plan.start, sh_rest=torch.zeros(len(plan.start), (degree + 1) ** 2 - 1, 3)).to(device)
     views = [own.view for own in maps]
-    shared = StandAlone(), SizeLimit([view.camera for view in views])
+    shared: list[Part] = [SizeLimit([view.camera for view in views])]
+    if start.backdrop.any():
+        shared.append(StandAlone([torch.tensor(own.solid, device=device) for own in maps]))
     fit = Fit(
         start, views, replace(plan.schedule, parts=(*shared, *plan.schedule.parts)), task.pixel_size, settings.seed
     )
