@@ -2,12 +2,11 @@
 
 import shutil
 import signal
-import tempfile
 import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from protocol.errors import FewviewError
@@ -20,8 +19,12 @@ def check_writable(folder: Path) -> None:
     """The folder need not exist yet."""
     with _explained(folder):
         nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
-        with tempfile.TemporaryFile(dir=nearest) as file:
-            file.write(bytes(2**18))
+        probe = _unused_name(nearest)
+        try:
+            probe.write_bytes(bytes(2**18))
+        finally:
+            with suppress(OSError):
+                probe.unlink()
 
 
 @contextmanager
@@ -31,8 +34,7 @@ def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     The last of the names leaves last and arrives first, so it can mark the others as ours whatever happens.
     """
     with _explained(folder), _uninterrupted():
-        # Not one of tempfile's: on Windows, files would keep its permissions, which let nobody else read them.
-        (staging := folder / f"{_PREFIX}{uuid.uuid4().hex[:8]}").mkdir(parents=True)
+        (staging := _unused_name(folder)).mkdir(parents=True)
         try:
             yield staging
             written = [path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()]
@@ -42,6 +44,11 @@ def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
         for left in folder.glob(_PREFIX + "[0-9a-f]" * 8):  # by a process that was killed
             if left.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                 shutil.rmtree(left, ignore_errors=True)
+
+
+def _unused_name(folder: Path) -> Path:
+    """On Windows, tempfile hangs where it may not write, and its folders give files permissions for the owner alone."""
+    return folder / f"{_PREFIX}{uuid.uuid4().hex[:8]}"
 
 
 def _swap(staging: Path, folder: Path, names: list[str]) -> None:
