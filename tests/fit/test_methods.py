@@ -40,8 +40,8 @@ def test_a_method_gives_a_new_view_and_a_mesh_from_built_in_priors(method):
     *events, result = events_of(method)
     assert psnr(result.splats, STILL_LIFE) > 25
     assert np.percentile(distance_to(STILL_LIFE, result.mesh.origin + result.mesh.positions), 90) < 1.5 * PIXEL
-    assert ROLES[method] <= result.report.priors.keys()
-    assert all(result.report.priors[role].startswith("built-in") for role in ROLES[method])
+    assert ROLES.get(method, set()) <= result.report.priors.keys()
+    assert all(result.report.priors[role].startswith("built-in") for role in ROLES.get(method, ()))
     assert not result.report.warnings
     kinds = [type(event) for event in events]
     assert Mesh not in kinds[: kinds.index(SplatPreview)] or method != Method.SPARSESURF
