@@ -26,7 +26,6 @@ def installed(extension):
     with mock.patch.dict(os.environ, PATH=""):
         bpy.ops.extensions.package_install_files(filepath=extension, repo="user_default", enable_on_install=True)
     package = importlib.import_module("bl_ext.user_default.fewview")
-    package.preferences.preferences().python = str(BACKEND_PYTHON)
     with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):  # this checkout, wherever Fewview is installed from
         yield package
     bpy.ops.preferences.addon_disable(module=package.__name__)
@@ -35,6 +34,10 @@ def installed(extension):
 @pytest.fixture
 def addon(installed):
     """The add-on's package, in an empty file."""
+    return _afresh(installed)
+
+
+def _afresh(installed):
     import bpy
 
     bpy.ops.wm.read_homefile(use_empty=True)
@@ -49,7 +52,7 @@ def saved_result(installed, tmp_path_factory):
 
     from tests.blender import stage
 
-    bpy.ops.wm.read_homefile(use_empty=True)
+    _afresh(installed)
     stage.build(wall=True)
     bpy.ops.fewview.reconstruct()
     bpy.ops.wm.save_as_mainfile(filepath=(path := str(tmp_path_factory.mktemp("result") / "result.blend")))

@@ -55,7 +55,6 @@ def test_undo_renaming_and_deleting_on_the_way_do_no_harm(addon, result):
     assert not found()
     pump(addon, until=lambda: "preview" in found())
     found()["preview"].name = bpy.context.scene.fewview.result.name = "Renamed"
-    assert not bpy.ops.fewview.export_splats.poll()
     bpy.data.objects.remove(found()["root"])
     pump(addon)
     assert found().keys() >= WHOLE - {"backdrop"} and "preview" not in found()
@@ -80,7 +79,9 @@ def test_after_a_dead_or_hung_backend_the_preview_stays_and_the_next_job_runs(
     addon.service.local.server().process.send_signal(getattr(signal, name))
     pump(addon)
     assert addon.tasks.status.failure.startswith(message)
-    assert "preview" in found() and not bpy.ops.fewview.export_splats.poll()
+    bpy.context.view_layer.objects.active = found()["preview"]
+    found()["preview"].select_set(True)
+    assert not bpy.ops.fewview.export_splats.poll()
     bpy.context.scene.fewview.method = "auto"
     bpy.ops.fewview.reconstruct()
     assert found().keys() >= WHOLE
