@@ -7,7 +7,7 @@ from backend.inputs.formats.arrays import read_idr, read_llff
 from backend.inputs.formats.colmap import read_colmap
 from backend.inputs.formats.report import read_report
 from backend.inputs.formats.transforms import read_transforms
-from backend.inputs.shots import Shot
+from backend.inputs.shots import Shot, images_in
 
 _COLMAP_FILES = [
     f"{folder}/cameras.{kind}"
@@ -36,8 +36,11 @@ def camera_file(path: Path) -> Path | None:
     if not path.is_dir():
         is_model = path.suffix.lower() not in (".txt", ".bin") or path.stem in ("cameras", "images", "points3D")
         return path if path.suffix.lower() in _READERS and is_model else None
+    is_result = read_report(path) is not None
+    if is_result and len(images_in(path)) > 1:  # it was written among the user's photos, and those are what is meant
+        return None
     # A result's transforms.json describes the user's photos, which are elsewhere. Its COLMAP model is whole.
-    names = _COLMAP_FILES if read_report(path) else _CAMERA_FILES
+    names = _COLMAP_FILES if is_result else _CAMERA_FILES
     return next((path / name for name in names if (path / name).is_file()), None)
 
 

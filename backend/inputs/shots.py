@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backend.images.files import SUFFIXES
+from backend.inputs.formats.report import RESULT_IMAGES, read_report
 from protocol.camera import Camera
 from protocol.errors import FewviewError
 from protocol.scene import Photo
@@ -40,8 +41,10 @@ def is_clutter(path: Path) -> bool:
 
 
 def images_in(folder: Path) -> list[Path]:
-    """Without masks, and in the order of the characters of their names, as other tools number them."""
+    """Without masks or a result's images, in the order of the characters of their names, as other tools number them."""
     files = sorted(folder.iterdir(), key=lambda path: path.name) if folder.is_dir() else []
+    if read_report(folder):
+        files = [path for path in files if path.name not in RESULT_IMAGES]
     return without_masks(
         [path for path in files if path.suffix.lower() in SUFFIXES and not is_clutter(path) and path.is_file()]
     )

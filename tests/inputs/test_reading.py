@@ -5,11 +5,13 @@ import os
 import pytest
 
 from backend.batch.captures import find_captures
+from backend.files.folder import write_result
 from backend.inputs import reading
 from backend.inputs.reading import read_inputs
 from protocol.errors import FewviewError
 from tests.cameras.shoot import saved
 from tests.images.test_decoding import CARD, png_claiming
+from tests.scenes import result_of
 
 
 def fill(folder, *names):
@@ -23,6 +25,13 @@ def test_a_folder_as_a_phone_and_two_systems_left_it(tmp_path):
     clutter = ".DS_Store", "._a b.JPG", "Thumbs.db", "a b.AAE", "a b.MOV", "a b.DNG", "notes.txt", "out/preview.png"
     fill(tmp_path / "写真 Säule", "a b.JPG", "10.heic", "9.tiff", *clutter)
     assert [photo.name for photo in read_inputs([tmp_path / "写真 Säule"])] == ["9.tiff", "10.heic", "a b.JPG"]
+
+
+def test_a_result_written_among_the_photos_does_not_take_their_place(tmp_path):
+    fill(tmp_path, "a.jpg", "b.jpg")
+    write_result(tmp_path, result_of())
+    fill(tmp_path, "c.jpg")
+    assert [(photo.name, photo.camera) for photo in read_inputs([tmp_path])] == [(f"{n}.jpg", None) for n in "abc"]
 
 
 def test_files_with_one_name_are_told_apart_and_one_given_twice_counts_once(tmp_path):

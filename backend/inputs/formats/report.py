@@ -4,6 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+RESULT_IMAGES = "preview.png", "mesh.jpg"
+"""Those that lie beside it."""
+
 
 def read_report(folder: Path) -> dict[str, Any] | None:
     """None unless the folder holds a report of ours."""
