@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 ORDER = (
-    *("failures", "limits", "log", "quality", "kernels", "progress", "images"),
+    *("failures", "limits", "log", "quality", "signals", "kernels", "progress", "images"),
     *("inputs", "views", "priors", "cameras", "depth", "splats", "raster", "fit", "surface", "files"),
     *("devices", "pipeline", "demo", "evaluation", "batch", "serve", "cli"),
 )

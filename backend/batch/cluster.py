@@ -5,6 +5,7 @@ Views go out and results come back as encoded bytes, so workers need no shared d
 
 import hashlib
 import logging
+import signal
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -18,6 +19,7 @@ from backend.batch.captures import Capture
 from backend.failures import explain
 from backend.files.folder import check_destination, holds_result_of, write_result
 from backend.inputs.reading import read_inputs
+from backend.signals import handled_by
 from protocol import __version__
 from protocol.codec import decode, encode
 from protocol.errors import FewviewError
@@ -88,7 +90,8 @@ def _local_client(settings: Settings) -> Client:
 
     workers = 1 if settings.device == Device.CPU else max(claim_gpu(0), 1)
     # Dask would otherwise hold each worker's torch to one thread.
-    with dask.config.set({"distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": None}):
+    all_threads = dask.config.set({"distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": None})
+    with all_threads, handled_by(signal.SIG_IGN, (signal.SIGINT,)):  # workers inherit that, and end with this process
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

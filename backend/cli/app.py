@@ -48,7 +48,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": local.demo,
     "doctor": local.doctor,
     "eval": evaluate.evaluate,
-    "batch": unwinding()(local.batch),
+    "batch": local.batch,
     "serve": unwinding()(remote.serve),
     "jobs": remote.jobs,
     "fetch": remote.fetch,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+from backend.signals import STOPPING, handled_by
 
 
 def stop(*_: object) -> NoReturn:
@@ -19,18 +19,15 @@ def stop(*_: object) -> NoReturn:
 
 def stop_at_once() -> None:
     """A job has nothing to undo. An exception would wait for its threads, and compilers and imports swallow some."""
-    for number in _SIGNALS:
+    for number in STOPPING:
         signal.signal(number, stop)
 
 
 @contextmanager
 def unwinding() -> Iterator[None]:
     """For work that has something to undo, such as a job on a server. It gets a KeyboardInterrupt first."""
-    handlers = [signal.signal(number, signal.default_int_handler) for number in _SIGNALS]
     try:
-        yield
+        with handled_by(signal.default_int_handler):
+            yield
     except KeyboardInterrupt:
         stop()
-    finally:
-        for number, handler in zip(_SIGNALS, handlers, strict=True):
-            signal.signal(number, handler)

@@ -2,13 +2,13 @@
 
 import shutil
 import signal
-import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from backend.signals import handled_by
 from protocol.errors import FewviewError
 
 _PREFIX = ".fewview-"
@@ -33,7 +33,8 @@ def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
 
     The last of the names leaves last and arrives first, so it can mark the others as ours whatever happens.
     """
-    with _explained(folder), _uninterrupted():
+    # It is too late for Ctrl-C: the work is done, and a moment from being saved.
+    with _explained(folder), handled_by(signal.SIG_IGN):
         (staging := _unused_name(folder)).mkdir(parents=True)
         try:
             yield staging
@@ -63,18 +64,6 @@ def _swap(staging: Path, folder: Path, names: list[str]) -> None:
             for origin, moved in reversed(moves[:done]):
                 moved.replace(origin)
             raise
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """It is too late to stop: the work is done, and a moment from being saved."""
-    on_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM) if on_main}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 @contextmanager

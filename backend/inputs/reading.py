@@ -74,6 +74,10 @@ def _files_of(path: Path) -> list[Path]:
         return usable
     if raw := next((file for file in files if file.suffix.lower() in _RAW_SUFFIXES), None):
         raise FewviewError(f"{raw} is a raw or linear image. Export the photos as JPEG, PNG or TIFF first.")
+    if inner := next((file for file in files if file.is_dir() and is_capture(file)), None):
+        raise FewviewError(
+            f'{path} holds only folders. Give one, such as {inner}, or do them all with "fewview batch".'
+        )
     what = "holds no photos, video or cameras" if path.is_dir() else "is not a photo, a video or a camera file"
     raise FewviewError(f"{path} {what}. Photos may be JPEG, PNG, TIFF, WebP or HEIC.")
 

@@ -65,6 +65,12 @@ def test_folders_without_enough_are_explained(tmp_path, names, message):
         read_inputs([tmp_path])
 
 
+def test_a_folder_of_captures_points_to_batches(tmp_path):
+    fill(tmp_path, "vase/a.jpg", "vase/b.jpg")
+    with pytest.raises(FewviewError, match=r"such as .*vase, or do them all"):
+        read_inputs([tmp_path])
+
+
 def test_a_huge_folder_is_thinned_evenly_and_limits_come_before_reading(tmp_path, monkeypatch):
     size = fill(tmp_path, *(f"{n:03}.png" for n in range(599)))[0].stat().st_size
     assert [photo.name for photo in read_inputs([tmp_path])] == [f"{n:03}.png" for n in range(0, 599, 2)]
