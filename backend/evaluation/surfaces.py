@@ -50,16 +50,19 @@ def surface_scores(mesh: Shape, reference: Shape, rules: Rules) -> dict[str, flo
 class _Sampled:
     def __init__(self, shape: Shape) -> None:
         self.points, self._triangles = np.asarray(shape.vertices), None
+        self._marks = self.points
         if isinstance(shape, trimesh.Trimesh):
             self.points, faces = trimesh.sample.sample_surface(shape, _SAMPLES, seed=0)[:2]
-            self._triangles = shape.triangles[faces]
+            # Every face gets a mark, or a finer mesh would have faces that no sample finds, and score worse.
+            self._marks = np.concatenate([self.points, shape.triangles_center])
+            self._triangles = np.concatenate([shape.triangles[faces], shape.triangles])
 
     def distances(self, points: np.ndarray) -> np.ndarray:
-        """A mesh is measured to the faces of the nearest samples, so that their spacing adds nothing."""
-        gaps, nearest = KDTree(self.points).query(points, _CANDIDATES, workers=-1)
+        """A mesh is measured to the faces of the nearest marks, so that their spacing adds nothing."""
+        gaps, nearest = KDTree(self._marks).query(points, _CANDIDATES, workers=-1)
         best = gaps[:, 0]
         if self._triangles is not None:
-            for samples in nearest.T:
-                closest = trimesh.triangles.closest_point(self._triangles[samples], points)
+            for marks in nearest.T:
+                closest = trimesh.triangles.closest_point(self._triangles[marks], points)
                 best = np.fmin(best, np.linalg.norm(closest - points, axis=1))
         return best

@@ -79,6 +79,8 @@ def test_chamfer_and_f_score_of_half_a_square_at_a_known_height(monkeypatch):
         "f_score": 0.678,
     }
     assert scores == pytest.approx(expected, rel=0.02)
+    fine = square(1, 0.003).subdivide_to_size(0.01)
+    assert surface_scores(fine, square(1, 0), Rules())["completeness"] == pytest.approx(0.003, rel=0.002)
     sparse = surface_scores(square(1, 0.03), trimesh.PointCloud([(0.5, 0.5, 0), (5, 0.5, 0.03)]), Rules(dense=False))
     assert sparse == pytest.approx({"completeness": 2.015, "recall": 0})
 
