@@ -22,12 +22,14 @@ class Status:
     cancelled: bool = False
     """Whether the user stopped it. If Blender only lets go of a task, its job goes on."""
     _began: float = 0.0
+    _first_fraction: float = 0.0
+    """A job that is picked up is first seen partway through a stage."""
     _moved: float = 0.0
 
     def tell(self, stage: str, fraction: float = 0.0, detail: str = "") -> None:
         self._moved = time.monotonic()
         if stage != self.stage:
-            self._began = self._moved
+            self._began, self._first_fraction = self._moved, fraction
         self.stage, self.fraction, self.detail = stage, fraction, detail
 
     def warn(self, text: str) -> None:
@@ -41,9 +43,9 @@ class Status:
             return self.detail
         if silence > _SILENCE_SECONDS:
             return f"No progress for {_duration(silence)}"
-        if spent < 1 or self.fraction < 0.03:
+        if spent < 1 or (gained := self.fraction - self._first_fraction) < 0.03:
             return "Estimating the time left"
-        return f"About {_duration(max(spent * (1 / self.fraction - 1) - silence, 1))} left in this step"
+        return f"About {_duration(max(spent * (1 - self.fraction) / gained - silence, 1))} left in this step"
 
 
 def _duration(seconds: float) -> str:

@@ -92,7 +92,7 @@ def test_time_left_is_what_the_stage_so_far_suggests(addon, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: now)
     monkeypatch.setattr(addon.status, "time", clock)
     status = addon.status.Status()
-    for now, fraction in ((100, 0), (110, 0.25)):  # noqa: B007
+    for now, fraction in ((100, 0.2), (110, 0.4)):  # noqa: B007
         status.tell("Fitting", fraction)
     assert status.outlook == "About 30 s left in this step"
     now = 130

@@ -198,6 +198,8 @@ def test_photos_are_sent_as_saved_whatever_their_paths(addon, demo, tmp_path):
         bpy.ops.fewview.add_photos(directory=str(folder))
     bpy.ops.fewview.add_photos(directory="//", files=[{"name": "a b.JPG"}])
     views = bpy.context.scene.fewview.views
+    for view in views:  # a file that Blender cannot read is still listed
+        addon.views.thumbnails.icon(view)
     views[0].mask, views[1].use = "//写真 Säule/Thumbs.db", False
     assert [(p.name, p.file, p.mask) for p in gather(addon)] == [
         ("a b.JPG", b"a b.JPG", b"Thumbs.db"),
