@@ -13,6 +13,7 @@ from queue import SimpleQueue
 
 from backend.serve.store import StoredJob
 from backend.serve.work import Ended, Post, Ready, Word, work
+from backend.signals import handled_by
 from protocol.codec import decode
 from protocol.events import Notice, Progress, Stage
 from protocol.messages import CHUNK_BYTES, Kind, State
@@ -55,11 +56,8 @@ class Worker:
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=work, args=(theirs, self.slot), name="fewview-worker", daemon=True)
         # Ctrl-C is for the server, which then stops the worker. Inherited, this covers the worker's start too.
-        interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
+        with handled_by(signal.SIG_IGN, (signal.SIGINT,)):
             self._process.start()
-        finally:
-            signal.signal(signal.SIGINT, interrupt)
         theirs.close()
         self._words, self._ready = SimpleQueue[Word | None](), False
         threading.Thread(target=_listen, args=(self._pipe, self._words), daemon=True).start()

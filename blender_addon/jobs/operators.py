@@ -83,6 +83,12 @@ class Discard(_ForJob, bpy.types.Operator):
     bl_idname = "fewview.discard"
     bl_label = "Discard"
 
+    def invoke(self, context: Any, event: Any) -> Any:
+        """There is no undo, and the job may be someone else's."""
+        return context.window_manager.invoke_confirm(
+            self, event, title="Delete this job and its result?", confirm_text="Discard", icon="WARNING"
+        )
+
     def task(self, context: Any) -> tasks.Task:
         return partial(flows.discard, self.job)
 
