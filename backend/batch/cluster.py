@@ -27,6 +27,8 @@ from protocol.events import Result
 from protocol.messages import Job, Refused
 from protocol.settings import Device, Settings
 
+_DASK_VARIABLES = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"
+
 
 class Ending(StrEnum):
     DONE = "done"
@@ -89,9 +91,9 @@ def _local_client(settings: Settings) -> Client:
     from backend.devices import claim_gpu
 
     workers = 1 if settings.device == Device.CPU else max(claim_gpu(0), 1)
-    # Dask would otherwise hold each worker's torch to one thread.
-    all_threads = dask.config.set({"distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": None})
-    with all_threads, handled_by(signal.SIG_IGN, (signal.SIGINT,)):  # workers inherit that, and end with this process
+    # Dask would hold torch to one thread, and have malloc give memory back at once, which slows a job by half.
+    undone = {f"distributed.nanny.pre-spawn-environ.{name}": None for name in _DASK_VARIABLES}
+    with dask.config.set(undone), handled_by(signal.SIG_IGN, (signal.SIGINT,)):  # workers inherit that, and end with us
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
