@@ -45,6 +45,7 @@ def ours(photos: list[Photo], settings: Settings) -> Rotations:
 
 def colmap(photos: list[Photo], settings: Settings) -> Rotations:
     """Its largest model, with every option as it comes."""
+    pycolmap.logging.minloglevel = pycolmap.logging.FATAL.value
     pycolmap.set_random_seed(settings.seed)
     with tempfile.TemporaryDirectory() as name:
         folder, database = Path(name, "images"), Path(name, "database.db")

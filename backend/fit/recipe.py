@@ -113,3 +113,5 @@ class Recipe:
     """The priors that it uses, beside multi-view depth."""
     surface: Callable[[Gaussians, list[DepthMap]], list[DepthMap]] | None = None
     """The depth maps to mesh, if they come from the fitted splats."""
+    bounded: bool = True
+    """Whether its splats keep to the `SizeLimit`."""

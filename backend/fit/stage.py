@@ -60,7 +60,7 @@ def prepare_fit(
     degree = plan.sh_degree if settings.sh_degree is None else settings.sh_degree
     start = replace(plan.start, sh_rest=torch.zeros(len(plan.start), (degree + 1) ** 2 - 1, 3)).to(device)
     views = [own.view for own in maps]
-    shared: list[Part] = [SizeLimit([view.camera for view in views])]
+    shared: list[Part] = [SizeLimit([view.camera for view in views])] if recipe.bounded else []
     if start.backdrop.any():
         shared.append(StandAlone([torch.tensor(own.solid, device=device) for own in maps]))
     fit = Fit(

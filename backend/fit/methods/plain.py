@@ -16,4 +16,5 @@ def _plan(task: Task) -> Plan:
     return Plan(start, 3, pace.schedule({"reset": pace.reset(3000, 0.5), "densification": densify}, _RATES, 0.01))
 
 
-RECIPE = Recipe(_plan, ("densification",))
+# Without a backdrop it needs huge splats for what no view saw. A limit would make it a weaker rival than it is.
+RECIPE = Recipe(_plan, ("densification",), bounded=False)
