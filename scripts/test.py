@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from ctypes.util import find_library
 from pathlib import Path
 
@@ -42,21 +43,30 @@ def install_system_libraries() -> None:
         run(*apt, "install", "-y", *LIBRARIES.values(), "libgl1-mesa-dri")
 
 
+def install_blender(python: Path, blender: str) -> Path:
+    """bpy pins numpy, so it lives apart. uv finds or fetches the Python that it needs."""
+    if not (blender_python := python_in(environment := ROOT / f".venv-blender-{blender}")).exists():
+        run(python, "-m", "uv", "venv", "--quiet", "--no-project", "--python", BLENDERS[blender], environment)
+    run(python, "-m", "pip", "--python", blender_python, "install", "--quiet", f"bpy=={blender}.*", "pytest")
+    return blender_python
+
+
 def main() -> None:
     install_system_libraries()
     if not (python := python_in(ROOT / ".venv")).exists():
         run(sys.executable, "-m", "venv", ".venv")
     run(python, "-m", "pip", "install", "--quiet", "--editable", ".[test]")
-    for tool in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest", "-q"]):
-        run(python, "-m", *tool)
+    run(python, "-m", "ruff", "check")
+    run(python, "-m", "ruff", "format", "--check")
+    with ThreadPoolExecutor(1) as meanwhile:  # the tests begin by compiling, which leaves a core free
+        typed = meanwhile.submit(run, python, "-m", "mypy")
+        blenders = [meanwhile.submit(install_blender, python, blender) for blender in BLENDERS]
+        run(python, "-m", "pytest", "-q")
+    typed.result()
 
     os.environ["FEWVIEW_TEST_PYTHON"] = str(python)
-    for blender, version in BLENDERS.items():
-        # bpy pins numpy, so it lives apart. uv finds or fetches the Python that it needs.
-        if not (blender_python := python_in(environment := ROOT / f".venv-blender-{blender}")).exists():
-            run(python, "-m", "uv", "venv", "--quiet", "--no-project", "--python", version, environment)
-        run(python, "-m", "pip", "--python", blender_python, "install", "--quiet", f"bpy=={blender}.*", "pytest")
-        run(blender_python, "-m", "pytest", "-q", "tests/blender")
+    for blender in blenders:
+        run(blender.result(), "-m", "pytest", "-q", "tests/blender")
 
 
 if __name__ == "__main__":

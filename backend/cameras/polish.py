@@ -47,10 +47,8 @@ def shows_depth(model: Model, links: Links) -> bool:
     if max(parallaxes, default=0) <= _MIN_PARALLAX:
         return False
     poses = {view: replace(pose, centre=np.zeros(3)) for view, pose in model.poses.items()}
-    on_one_spot, sample = (
-        replace(model, poses=poses, depths=list(map(np.zeros_like, model.depths))),
-        thinned(agreeing, 100),
-    )
+    on_one_spot = replace(model, poses=poses, depths=list(map(np.zeros_like, model.depths)))
+    sample = thinned(agreeing, 100)
     for scale in (30, 1):
         on_one_spot = adjust(on_one_spot, sample, scale, 4)
     return cost_of(on_one_spot, sample, 0.3) > 3 * cost_of(model, sample, 0.3)

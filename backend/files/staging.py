@@ -43,8 +43,9 @@ def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         for left in folder.glob(_PREFIX + "[0-9a-f]" * 8):  # by a process that was killed
-            if left.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                shutil.rmtree(left, ignore_errors=True)
+            with suppress(OSError):
+                if left.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    shutil.rmtree(left)
 
 
 def _unused_name(folder: Path) -> Path:

@@ -63,7 +63,6 @@ def prepare_fit(
     shared: list[Part] = [SizeLimit([view.camera for view in views])] if recipe.bounded else []
     if start.backdrop.any():
         shared.append(StandAlone([torch.tensor(own.solid, device=device) for own in maps]))
-    fit = Fit(
-        start, views, replace(plan.schedule, parts=(*shared, *plan.schedule.parts)), task.pixel_size, settings.seed
-    )
+    schedule = replace(plan.schedule, parts=(*shared, *plan.schedule.parts))
+    fit = Fit(start, views, schedule, task.pixel_size, settings.seed)
     return fit, {role.value: providers.names[role] for role in Role if role in roles}
