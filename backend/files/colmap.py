@@ -30,9 +30,10 @@ def own_files(folder: Path) -> tuple[str, ...]:
     return ()
 
 
-def write_model(staging: Path, result: Result, others: set[str]) -> None:
-    """No picture takes one of the paths in `others`."""
-    pictures, names = result.evidence.pictures, _names(result, {PurePosixPath(path).name.casefold() for path in others})
+def write_model(staging: Path, result: Result, folder: Path, earlier: tuple[str, ...]) -> None:
+    """No picture takes the name of a file in the folder's images, other than its `earlier` own ones."""
+    taken = {file.name.casefold() for file in folder.glob("images/*") if f"images/{file.name}" not in earlier}
+    pictures, names = result.evidence.pictures, _names(result, taken)
     (staging / "images").mkdir()
     (staging / "sparse/0").mkdir(parents=True)
     cameras, images = [], []

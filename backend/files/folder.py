@@ -46,8 +46,7 @@ def write_result(folder: Path, result: Result, job: str | None = None) -> None:
         Image.fromarray(result.preview_rgba).save(staging / "preview.png", compress_level=1)
         (staging / "evidence.bin").write_bytes(encode(result.evidence))
         records.write_report(staging / "report.json", result, job)
-        others = {f"images/{file.name}" for file in folder.glob("images/*")}.difference(earlier)
-        colmap.write_model(staging, result, others)
+        colmap.write_model(staging, result, folder, earlier)
 
 
 def read_evidence(folder: Path) -> tuple[Evidence, Quality]:
